@@ -1,0 +1,1 @@
+"""Speed beside the fastest peers, and quality on real corpora."""

@@ -1,0 +1,44 @@
+"""The real corpora under BOAW_DATA, their cached features, and the standard way to score them."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.model_selection import PredefinedSplit
+
+CACHE = Path(os.environ.get("BOAW_CACHE", Path.home() / ".cache" / "sklearn_boaw-benchmarks"))
+ALPHAS = np.logspace(-4, 6, 21)
+SEEDS = (0, 1, 2)
+ATTRIBUTES = ["arousal", "valence", "dominance"]
+
+
+def folder(corpus):
+    return Path(os.environ["BOAW_DATA"], corpus)
+
+
+def labels(corpus):
+    """Return the corpus's table, with absolute paths in its ``file`` column."""
+    table = pd.read_csv(folder(corpus) / "labels.csv")
+    return table.assign(file=[str(folder(corpus) / file) for file in table.file])
+
+
+def features(corpus, **settings):
+    """Return the corpus's openSMILE descriptors, or its functionals, with its speakers."""
+    from sklearn_boaw import OpenSmileExtractor
+
+    clips = labels(corpus).filter(["file", "speaker"])
+    return OpenSmileExtractor(cache=CACHE, **settings).fit_transform(clips)
+
+
+def folds(table):
+    return PredefinedSplit(table.fold)
+
+
+def classifier():
+    return RidgeClassifierCV(alphas=ALPHAS, class_weight="balanced")
+
+
+def regressor():
+    return RidgeCV(alphas=ALPHAS, alpha_per_target=True)

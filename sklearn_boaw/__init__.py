@@ -1,0 +1,6 @@
+"""Bags of audio words, Fisher vectors and emotion networks for scikit-learn."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi, where editors and type checkers see them too.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

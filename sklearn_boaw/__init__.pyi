@@ -1,0 +1,1 @@
+from .core.segments import Segments as Segments

@@ -1,0 +1,1 @@
+"""From audio to frames: decoding, extractors and tempo augmentation."""

@@ -1,0 +1,1 @@
+"""Prediction over time: windows against label traces, delay and post-processing."""

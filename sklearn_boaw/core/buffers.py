@@ -1,0 +1,103 @@
+"""The storage behind Segments: one array, or a chain of arrays read as if they were one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sklearn_boaw.core.spans import merge_touching, span_rows
+
+
+class Chain:
+    """One array a sample, sliced as if they were stacked, so that a list is never copied whole."""
+
+    def __init__(self, samples: Sequence[Any]) -> None:
+        if len(samples) == 0:
+            raise ValueError("Found 0 samples, but at least 1 is required.")
+        self.arrays = [_as_frames(sample, f"sample {i}") for i, sample in enumerate(samples)]
+        self.lengths = np.array([len(array) for array in self.arrays])
+        self.stops = self.lengths.cumsum()
+        self.shape = (int(self.stops[-1]), self._common_width())
+
+    def _common_width(self) -> int:
+        widths = np.array([array.shape[1] for array in self.arrays])
+        filled = self.lengths > 0
+        first = filled.argmax()
+        odd = filled & (widths != widths[first])
+        if odd.any():
+            transposed = (self.lengths[filled] == self.lengths[first]).all()
+            raise ValueError(
+                f"The input's sample {odd.argmax()} has {widths[odd.argmax()]} features, but "
+                f"sample {first} has {widths[first]}. Each must be (n_frames, n_features)"
+                + (": these look transposed, so try x.T for each." if transposed else ".")
+            )
+        return int(widths[first])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(len(self))
+        if start >= stop:
+            return np.empty((0, self.shape[1]), np.float32)
+        first, last = self.stops.searchsorted([start, stop - 1], side="right")
+        parts = self.arrays[first : last + 1]
+        parts[-1] = parts[-1][: stop - self.stops[last] + self.lengths[last]]
+        parts[0] = parts[0][start - self.stops[first] + self.lengths[first] :]
+        return _stack([part for part in parts if len(part)])
+
+
+def as_buffer(frames: Any) -> np.ndarray | Chain:
+    """Convert `frames` to a float32 matrix, unless that would load a chain or a memory map."""
+    if isinstance(frames, Chain):
+        return frames
+    array = _as_frames(frames, "frames")
+    return frames if isinstance(frames, np.memmap) else _stack([array])
+
+
+def common_columns(samples: Sequence[Any]) -> list[str] | None:
+    """Return the column names of DataFrame samples, which must agree, or None if they have none."""
+    if not len(samples) or not all(hasattr(sample, "columns") for sample in samples):
+        return None
+    names = list(samples[0].columns)
+    if not all(isinstance(name, str) for name in names):
+        return None
+    for i, sample in enumerate(samples):
+        if list(sample.columns) != names:
+            raise ValueError(f"The columns of sample {i} differ from those of sample 0.")
+    return names
+
+
+def read_spans(buffer: np.ndarray | Chain, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Stack spans of `buffer` as contiguous float32; consecutive spans of such give a view."""
+    starts, stops = merge_touching(starts, stops)
+    if len(starts) == 1:
+        return _stack([buffer[starts[0] : stops[0]]])
+    if isinstance(buffer, Chain):
+        return _stack([buffer[start:stop] for start, stop in zip(starts, stops, strict=True)])
+    return _stack([buffer[span_rows(starts, stops)]])
+
+
+def _stack(parts: list[np.ndarray]) -> np.ndarray:
+    with np.errstate(over="ignore"):  # Segments.read reports the infinity, naming its sample
+        if len(parts) == 1:
+            return np.ascontiguousarray(parts[0], dtype=np.float32)
+        return np.ascontiguousarray(np.concatenate(parts, dtype=np.float32))
+
+
+def _as_frames(frames: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(frames)
+        if array.dtype.kind not in "biuf":
+            array = array.astype(
+                np.float32, casting="same_kind" if array.dtype.kind == "c" else "unsafe"
+            )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The input's {name} must hold real numbers: {error}") from error
+    if array.shape == (0,):
+        return array.reshape(0, 0)
+    if array.ndim != 2:
+        raise ValueError(
+            f"The input's {name} has shape {array.shape}, but (n_frames, n_features) is needed."
+        )
+    return array

@@ -1,0 +1,1 @@
+"""Networks: torch modules, their skorch training, and the estimators around them."""

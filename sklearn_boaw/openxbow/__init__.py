@@ -1,0 +1,1 @@
+"""The ``openxbow`` command, its file formats, and every quirk of openXBOW that it keeps."""

@@ -68,6 +68,26 @@ class Batches(torch.utils.data.Dataset):
         return np.array_split(torch.randperm(n_rows, generator=self.generator).numpy(), n_batches)
 
 
+class PartlyLabelled(Batches):
+    """Each step joins a batch of labelled rows and a batch of rows whose targets are all NaN.
+
+    An epoch passes once over the larger set and goes round the smaller one as often as it takes,
+    so that every step has enough labels for a loss such as CCC, however few there are.
+    """
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        assert self.y is not None
+        unlabelled = np.isnan(self.y).all(axis=1)
+        fewer, more = sorted([np.flatnonzero(unlabelled), np.flatnonzero(~unlabelled)], key=len)
+        others = self._endlessly(fewer)
+        for batch in self.split(len(more)):
+            yield self[np.concatenate([more[batch], next(others)])]
+
+    def _endlessly(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        while True:
+            yield from (rows[batch] for batch in self.split(len(rows)))
+
+
 class Trained(NamedTuple):
     """The outcome of `train`, in built-in types and NumPy arrays."""
 

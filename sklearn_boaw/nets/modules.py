@@ -1,0 +1,215 @@
+"""The torch modules behind `DenseRegressor` and `LadderRegressor`, for use in skorch too."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sklearn_boaw.nets.combinators import COMBINATORS
+from sklearn_boaw.nets.forward import EPSILON, through_layers
+from sklearn_boaw.nets.layers import Dropout, Linear, Noise
+
+
+class DenseNetwork(nn.Module):
+    """Fully connected layers, each Linear, BatchNorm, activation and Dropout; a linear output.
+
+    Parameters
+    ----------
+    n_features, n_targets : int
+        The widths of the input and of the output.
+    n_layers, n_units, residual, activation, batch_norm, dropout, input_dropout
+        As for `DenseRegressor`.
+    generator : torch.Generator, optional
+        The source of the first weights and of dropout; torch's global generator by default.
+
+    Examples
+    --------
+    >>> import torch
+    >>> DenseNetwork(88, 3, n_layers=6, residual=True)(torch.zeros(5, 88)).shape
+    torch.Size([5, 3])
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_targets: int = 1,
+        *,
+        n_layers: int = 2,
+        n_units: int = 256,
+        residual: bool = False,
+        activation: str = "relu",
+        batch_norm: bool = True,
+        dropout: float | Sequence[float] = 0.5,
+        input_dropout: float = 0.0,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        self.residual = residual
+        self.input_dropout = Dropout(input_dropout, generator=generator)
+        shared_rate = float(np.min(dropout))
+        self.hidden = nn.ModuleList()
+        for n_inputs in [n_features] + [n_units] * (n_layers - 1):
+            layer = OrderedDict(
+                linear=Linear(n_inputs, n_units, bias=not batch_norm, generator=generator),
+                norm=nn.BatchNorm1d(n_units, eps=EPSILON) if batch_norm else nn.Identity(),
+                activation={"relu": nn.ReLU, "elu": nn.ELU}[activation](),
+                dropout=Dropout(shared_rate, generator=generator),
+            )
+            self.hidden.append(nn.Sequential(layer))
+        # On top of the shared dropout, these bring each target's view up to its own rate.
+        self.target_dropouts = nn.ModuleList(
+            Dropout(1 - (1 - rate) / (1 - shared_rate), generator=generator)
+            for rate in (np.ravel(dropout).tolist() if np.ptp(dropout) else ())
+        )
+        output = Linear(n_units, n_targets, generator=generator)
+        self.output = nn.Sequential(OrderedDict(linear=output))
+
+    def forward(self, X: Tensor) -> Tensor:
+        """Map ``(n_rows, n_features)`` to ``(n_rows, n_targets)``."""
+        hidden = through_layers(list(self.hidden), self.input_dropout(X), residual=self.residual)
+        if not self.target_dropouts:
+            return self.output(hidden)
+        views = enumerate(self.target_dropouts)
+        return torch.stack([self.output(drop(hidden))[:, target] for target, drop in views], dim=1)
+
+
+class LadderNetwork(nn.Module):
+    """A ladder network: a noisy and a clean encoder with shared weights, and a denoising decoder.
+
+    In training it returns the noisy encoder's prediction and the weighted reconstruction cost,
+    which `CCCLoss` and `SquaredLoss` add up. In evaluation it returns the clean prediction alone.
+
+    Parameters
+    ----------
+    n_features, n_targets : int
+        The widths of the input and of the output.
+    n_layers, n_units, noise_std, dropout, combinator, input_combinator, reconstruction_weights
+        As for `LadderRegressor`.
+    generator : torch.Generator, optional
+        The source of the first weights, noise and dropout; torch's global generator by default.
+
+    Examples
+    --------
+    >>> import torch
+    >>> prediction, cost = LadderNetwork(88, 3)(torch.randn(5, 88))
+    >>> prediction.shape, cost.shape
+    (torch.Size([5, 3]), torch.Size([]))
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_targets: int = 1,
+        *,
+        n_layers: int = 2,
+        n_units: int = 256,
+        noise_std: float = 0.3,
+        dropout: float = 0.1,
+        combinator: str = "mlp",
+        input_combinator: str = "gaussian",
+        reconstruction_weights: float | Sequence[float] = 1.0,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        widths = [n_features, *[n_units] * n_layers, n_targets]
+        self.reconstruction_weights = np.broadcast_to(reconstruction_weights, len(widths)).tolist()
+        self.input_noise = Noise(noise_std, generator=generator)
+        rungs = [
+            _Rung(below, above, noise_std, dropout, is_top=level == n_layers, generator=generator)
+            for level, (below, above) in enumerate(pairwise(widths))
+        ]
+        self.hidden, self.output = nn.ModuleList(rungs[:-1]), rungs[-1]
+        self.decoder = nn.ModuleList(
+            Linear(above, below, bias=False, generator=generator)
+            for below, above in pairwise(widths)
+        )
+        self.combinators = nn.ModuleList(
+            COMBINATORS[combinator if level else input_combinator](width, generator=generator)
+            for level, width in enumerate(widths)
+        )
+
+    def forward(self, X: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """Map ``(n_rows, n_features)`` to ``(n_rows, n_targets)``, with the cost in training."""
+        clean, targets = self.encode_clean(X)
+        if not self.training:
+            return clean
+        noisy, laterals = self.encode_noisy(X)
+        return noisy, self.reconstruction_cost(noisy, laterals, targets)
+
+    def encode_clean(self, X: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the clean prediction, and every layer before its normalisation.
+
+        Only this path updates the running statistics, and only it predicts.
+        """
+        values, layers = X, [X]
+        for rung in (*self.hidden, self.output):
+            layers.append(rung.linear(values))
+            values = rung.activation(rung.norm(layers[-1]))
+        return values, layers
+
+    def encode_noisy(self, X: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the noisy prediction, and every layer's lateral signal."""
+        values = self.input_noise(X)
+        laterals = [values]
+        for rung in (*self.hidden, self.output):
+            laterals.append(rung.noise(_normalise(rung.linear(rung.dropout(values)))))
+            scaled = laterals[-1] if rung.norm.weight is None else laterals[-1] * rung.norm.weight
+            values = rung.activation(scaled + rung.norm.bias)
+        return values, laterals
+
+    def reconstruction_cost(
+        self, top: Tensor, laterals: list[Tensor], targets: list[Tensor]
+    ) -> Tensor:
+        """Decode from the noisy prediction down to the lowest layer that has a weight."""
+        weights = self.reconstruction_weights
+        cost, denoised = top.new_zeros(()), top
+        for level in reversed(range(len(weights))):
+            if not any(weights[: level + 1]):
+                break
+            above = self.decoder[level](denoised) if level < len(self.decoder) else top
+            denoised = self.combinators[level](laterals[level], _normalise(above))
+            cost = cost + weights[level] * _error(denoised, targets[level], is_input=level == 0)
+        return cost
+
+
+class _Rung(nn.Module):
+    """The parts of one encoder layer, which the clean and the noisy path share."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_units: int,
+        noise_std: float,
+        dropout: float,
+        *,
+        is_top: bool,
+        generator: torch.Generator | None,
+    ) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout, generator=generator)
+        self.linear = Linear(n_inputs, n_units, bias=False, generator=generator)
+        self.norm = nn.BatchNorm1d(n_units, eps=EPSILON)
+        self.noise = Noise(noise_std, generator=generator)
+        self.activation = nn.Identity() if is_top else nn.ReLU()
+        if not is_top:
+            # A scale before a ReLU could be absorbed by the next layer.
+            self.norm.register_parameter("weight", None)
+
+
+def _normalise(values: Tensor) -> Tensor:
+    return functional.batch_norm(values, None, None, training=True, eps=EPSILON)
+
+
+def _error(denoised: Tensor, target: Tensor, *, is_input: bool) -> Tensor:
+    """Return the mean squared error, for hidden layers in units of the clean batch's deviation.
+
+    That equals comparing the two after both are normalised with the clean batch's statistics.
+    """
+    if is_input:
+        return functional.mse_loss(denoised, target)
+    variance = (target - target.mean(0)).square().mean(0)
+    return ((denoised - target).square().mean(0) / (variance + EPSILON)).mean()

@@ -1,0 +1,316 @@
+"""What the network regressors share: input, scaling, validation, training and prediction."""
+
+from __future__ import annotations
+
+import math
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import (
+    Tags,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    check_scalar,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sklearn_boaw.nets.rows import StandardizedRows, chunks, learn_scaling, standardize
+from sklearn_boaw.splits import inner_groups
+from sklearn_boaw.validation import check_choice, check_count
+
+if TYPE_CHECKING:
+    import torch
+
+
+class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclass=ABCMeta):
+    """The base of `DenseRegressor` and `LadderRegressor`, which document the parameters."""
+
+    n_layers: int
+    n_units: int
+    loss: str
+    target_weights: ArrayLike | None
+    optimizer: str
+    learning_rate: float
+    momentum: float
+    hold_epochs: int | str | None
+    max_norm: float | None
+    max_epochs: int | str
+    batch_size: int
+    validation_fraction: float | None
+    patience: int | None
+    clip: float | None
+    device: Any
+    callbacks: list[Any] | None
+    random_state: Any
+    verbose: bool
+
+    _uses_unlabelled_rows = False
+
+    @abstractmethod
+    def _check_architecture(self, n_targets: int) -> None:
+        """Refuse bad values of the parameters that only this kind of network has."""
+
+    @abstractmethod
+    def _make_module(self, n_targets: int, generator: torch.Generator) -> torch.nn.Module:
+        """Return the untrained network."""
+
+    @abstractmethod
+    def _forward(self, inputs: np.ndarray) -> np.ndarray:
+        """Apply the trained network to standardised inputs."""
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """Train the network.
+
+        It stops early on `X_val` if that is given, else on some of the groups if they are known.
+        Otherwise it trains on every row for `max_epochs`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            The ``speaker`` and ``file`` columns of a DataFrame are groups, not features.
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+            NaN marks a missing target.
+        groups : array of shape (n_samples,), optional
+            The speaker of each row, to hold out `validation_fraction` of the speakers.
+        X_val, y_val : like X and y, optional
+            A validation set.
+
+        Returns
+        -------
+        self
+        """
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give X_val and y_val together, or neither.")
+        groups = inner_groups(X, groups)
+        X, targets = self._check_inputs(X, reset=True), _check_targets(y, "y")
+        check_consistent_length(X, targets, groups)
+        flat_target = targets.ndim == 1
+        targets = targets.reshape(len(targets), -1)
+        self._check_parameters(targets.shape[1])
+
+        rows, held_out = self._split(targets, groups if X_val is None else None)
+        _require_labels(targets[rows], "y" if held_out is None else "the training groups")
+        self.input_mean_, self.input_factor_ = learn_scaling(X, rows)
+        self.target_mean_, target_factor = learn_scaling(targets, rows[_is_labelled(targets[rows])])
+
+        def scaled(X: Any, targets: np.ndarray, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+            inputs = StandardizedRows(X, rows, self.input_mean_, self.input_factor_, self.clip)
+            return inputs, ((targets[rows] - self.target_mean_) * target_factor).astype(np.float32)
+
+        validation = None
+        if X_val is not None:
+            X_val, y_val = self._check_validation_set(X_val, y_val, targets.shape[1])
+            validation = scaled(X_val, y_val, np.flatnonzero(_is_labelled(y_val)))
+        elif held_out is not None:
+            _require_labels(targets[held_out], "the validation groups")
+            validation = scaled(X, targets, held_out)
+        self._train(scaled(X, targets, rows), validation)
+
+        # An output that was never trained, for want of variance or weight, gives the mean.
+        trained = (target_factor > 0) & (self._target_weights(targets.shape[1]) > 0)
+        self.target_scale_ = np.divide(1, target_factor, out=np.zeros(len(trained)), where=trained)
+        self.flat_target_ = flat_target
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the targets, on the CPU and without torch.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets), as y was in `fit`
+        """
+        check_is_fitted(self, "weights_")
+        X = self._check_inputs(X, reset=False)
+        outputs = [
+            self._forward(standardize(X[chunk], self.input_mean_, self.input_factor_, self.clip))
+            for chunk in chunks(X.shape[0], max(X.shape[1], self.n_units))
+        ]
+        predicted = np.concatenate(outputs) * self.target_scale_ + self.target_mean_
+        return predicted[:, 0] if self.flat_target_ else predicted
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_inputs(self, X: Any, *, reset: bool) -> Any:
+        return validate_data(
+            self,
+            _without_identifiers(X),
+            reset=reset,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_min_samples=2 if reset else 1,
+        )
+
+    def _check_validation_set(self, X: Any, y: Any, n_targets: int) -> tuple[Any, np.ndarray]:
+        X, targets = self._check_inputs(X, reset=False), _check_targets(y, "y_val")
+        check_consistent_length(X, targets)
+        targets = targets.reshape(len(targets), -1)
+        if targets.shape[1] != n_targets:
+            raise ValueError(f"y_val has {targets.shape[1]} targets, but y has {n_targets}.")
+        _require_labels(targets, "y_val")
+        return X, targets
+
+    def _check_parameters(self, n_targets: int) -> None:
+        check_count(self.n_layers, "n_layers")
+        check_count(self.n_units, "n_units")
+        check_count(self.batch_size, "batch_size", least=2)
+        check_choice(self.loss, "loss", ("ccc", "squared"))
+        check_choice(self.optimizer, "optimizer", ("adam", "nadam", "sgd"))
+        check_fraction(self.momentum, "momentum")
+        check_positive(self.learning_rate, "learning_rate")
+        for name in ("max_norm", "clip"):
+            if getattr(self, name) is not None:
+                check_positive(getattr(self, name), name)
+        if self.max_epochs != "auto":
+            check_count(self.max_epochs, "max_epochs")
+        if self.hold_epochs not in ("auto", None):
+            check_count(self.hold_epochs, "hold_epochs", least=0)
+        if self.patience is not None:
+            check_count(self.patience, "patience")
+        if self.validation_fraction is not None:
+            check_fraction(self.validation_fraction, "validation_fraction")
+        if not self._target_weights(n_targets).any():
+            raise ValueError("At least one of target_weights must be above 0.")
+        self._check_architecture(n_targets)
+
+    def _target_weights(self, n_targets: int) -> np.ndarray:
+        weights = 1.0 if self.target_weights is None else self.target_weights
+        return one_for_each(weights, "target_weights", n_targets, "target")
+
+    def _split(
+        self, targets: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the rows to train on, and the labelled rows of any held-out groups."""
+        labelled = _is_labelled(targets)
+        usable = labelled | self._uses_unlabelled_rows
+        if groups is None or not self.validation_fraction:
+            return np.flatnonzero(usable), None
+        codes = np.unique(groups.astype(str), return_inverse=True)[1].reshape(len(targets))
+        candidates = np.unique(codes[labelled])
+        if len(candidates) < 2:
+            return np.flatnonzero(usable), None
+        n_held_out = min(math.ceil(self.validation_fraction * len(candidates)), len(candidates) - 1)
+        order = check_random_state(self.random_state).permutation(candidates)
+        held_out = np.isin(codes, order[:n_held_out])
+        return np.flatnonzero(usable & ~held_out), np.flatnonzero(labelled & held_out)
+
+    def _train(
+        self, training: tuple[Any, np.ndarray], validation: tuple[Any, np.ndarray] | None
+    ) -> None:
+        from sklearn_boaw.nets.layers import limit_norms
+        from sklearn_boaw.nets.losses import CCCLoss, SquaredLoss
+        from sklearn_boaw.nets.training import Batches, PartlyLabelled, private_generator, train
+
+        n_targets = training[1].shape[1]
+        weights = self._target_weights(n_targets).tolist()
+        generator = private_generator(self.random_state)
+        module = self._make_module(n_targets, generator)
+        batches = PartlyLabelled(*training, batch_size=self.batch_size, generator=generator)
+        max_epochs = self._epochs(len(training[1]))
+        max_norm = self.max_norm
+        self.weights_, self.history_, self.best_epoch_ = train(
+            module,
+            (CCCLoss if self.loss == "ccc" else SquaredLoss)(weights),
+            batches,
+            max_epochs=max_epochs,
+            learning_rate=self.learning_rate,
+            optimizer=self.optimizer,
+            momentum=self.momentum,
+            schedule=self._schedule(max_epochs),
+            validation=validation and Batches(*validation, batch_size=len(validation[1])),
+            valid_criterion=CCCLoss(weights),
+            patience=self.patience,
+            after_step=None if max_norm is None else lambda: limit_norms(module, max_norm),
+            callbacks=self.callbacks,
+            device=self.device,
+            verbose=self.verbose,
+        )
+        for epoch in self.history_:
+            if "valid_loss" in epoch:
+                epoch["valid_score"] = 1 - epoch.pop("valid_loss")
+
+    def _epochs(self, n_rows: int) -> int:
+        return self.max_epochs
+
+    def _schedule(self, max_epochs: int) -> Callable[[int], float]:
+        """Hold the learning rate, then lower it linearly so that it would reach 0 at the end."""
+        hold = max_epochs // 2 if isinstance(self.hold_epochs, str) else self.hold_epochs
+        if hold is None or hold >= max_epochs:
+            return lambda epoch: 1.0
+        return lambda epoch: min(1.0, (max_epochs - epoch) / (max_epochs - hold))
+
+
+def check_fraction(value: object, name: str) -> None:
+    """Raise unless `value` is at least 0 and below 1."""
+    if not 0 <= check_scalar(value, name, Real) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1; got {value}.")
+
+
+def check_positive(value: object, name: str) -> None:
+    """Raise unless `value` is a number above 0."""
+    if not check_scalar(value, name, Real) > 0:
+        raise ValueError(f"{name} must be above 0; got {value}.")
+
+
+def one_for_each(values: Any, name: str, count: int, what: str) -> np.ndarray:
+    """Return `count` numbers, none negative, from one number or from a sequence of that length."""
+    array = np.asarray(values)
+    if (
+        array.shape not in ((), (count,))
+        or array.dtype.kind not in "iuf"
+        or not np.all(np.isfinite(array) & (array >= 0))
+    ):
+        raise ValueError(
+            f"{name} must be a number of at least 0, or one for each {what} ({count} here); "
+            f"got {values!r}."
+        )
+    return np.broadcast_to(array, count).astype(float)
+
+
+def _without_identifiers(X: Any) -> Any:
+    columns = list(getattr(X, "columns", ()))
+    features = [name for name in columns if str(name).strip().lower() not in ("speaker", "file")]
+    return X if len(features) == len(columns) else X[features]
+
+
+def _check_targets(y: Any, name: str) -> np.ndarray:
+    return check_array(
+        y, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan", input_name=name
+    )
+
+
+def _is_labelled(targets: np.ndarray) -> np.ndarray:
+    return ~np.isnan(targets).all(axis=1)
+
+
+def _require_labels(targets: np.ndarray, where: str) -> None:
+    counts = np.count_nonzero(~np.isnan(targets), axis=0)
+    if counts.min() < 2:
+        raise ValueError(
+            f"Every target needs at least 2 labels that are not NaN, "
+            f"but target {counts.argmin()} has {counts.min()} in {where}."
+        )

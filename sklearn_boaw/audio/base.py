@@ -1,0 +1,190 @@
+"""What every extractor does around its own analysis: inputs, cache, workers and progress."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from tqdm import tqdm
+
+from sklearn_boaw.audio.cache import (
+    MEMORY,
+    Extract,
+    FolderCache,
+    cache_key,
+    extract_once,
+    extract_unchanged,
+)
+from sklearn_boaw.audio.clips import Clip
+from sklearn_boaw.audio.inputs import as_clips
+from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.threads import thread_count
+from sklearn_boaw.validation import check_choice
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """How an extractor turns one clip into frames.
+
+    Attributes
+    ----------
+    extract : callable
+        Gives a clip's float32 frames, none if it is too short. Picklable and thread-safe.
+    recipe : str
+        Everything but the audio that the frames depend on. Cached frames are filed under it.
+    feature_names : tuple of str
+        A name for each column.
+    frame_rate : float or None
+        Frames a second.
+    """
+
+    extract: Extract
+    recipe: str
+    feature_names: tuple[str, ...]
+    frame_rate: float | None
+
+
+class _MatrixOutput(TransformerMixin):
+    """The one route that ``set_output`` wraps, since `Segments` fit in no DataFrame."""
+
+    def transform(self: Any, X: Any) -> np.ndarray:
+        segments = self._segments(X)
+        if (segments.lengths > 1).any():
+            raise ValueError("The configuration gives several rows of functionals for one clip.")
+        matrix = np.zeros((len(segments), segments.n_features), np.float32)
+        matrix[segments.lengths == 1] = segments.frames
+        return matrix
+
+
+class _EitherOutput:
+    """Chooses the route. It is no TransformerMixin, which would wrap these methods too."""
+
+    def transform(self: Any, X: Any) -> Segments | np.ndarray:
+        """Extract the features of each clip in X, in order."""
+        return _MatrixOutput.transform(self, X) if self._gives_matrix() else self._segments(X)
+
+    def fit_transform(self: Any, X: Any, y: Any = None) -> Segments | np.ndarray:
+        """Extract the features of each clip in X; there is nothing to learn."""
+        return self.transform(X)
+
+
+class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
+    """The base of the transformers that turn audio into frames. It keeps only its parameters."""
+
+    sample_rate: int | None
+    too_short: str
+    cache: str | os.PathLike[str] | bool | None
+    n_jobs: int | None
+    verbose: bool | None
+
+    @abstractmethod
+    def _analysis(self, clips: list[Clip]) -> Analysis:
+        """Check the parameters, and say how `clips` are to be analysed."""
+
+    def _gives_matrix(self) -> bool:
+        return False
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Check the parameters; there is nothing to learn."""
+        self._checked_analysis([])
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the name of each output column."""
+        return np.array(self._analysis([]).feature_names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _checked_analysis(self, clips: list[Clip]) -> Analysis:
+        check_choice(self.too_short, "too_short", ("raise", "empty"))
+        if not (self.cache in (None, False) or isinstance(self.cache, str | os.PathLike)):
+            raise ValueError(f"cache must be a folder, None or False; got {self.cache!r}.")
+        return self._analysis(clips)
+
+    def _segments(self, X: Any) -> Segments:
+        clips, speakers = as_clips(X, self.sample_rate)
+        analysis = self._checked_analysis(clips)
+        arrays = self._frames(analysis, clips)
+        lengths = np.array([len(array) for array in arrays])
+        if self.too_short == "raise" and not lengths.all():
+            short = [f"sample {i} ({clips[i]})" for i in np.flatnonzero(lengths == 0)]
+            raise ValueError(
+                f"Too short for a single frame: {_some(short)}. Leave such clips out, or set "
+                "too_short='empty'."
+            )
+        # A cached array is copied, so that the caller cannot change it.
+        shared = len(arrays) > 1 or MEMORY.get(cache_key(analysis.recipe, clips[0])) is arrays[0]
+        return Segments.from_lengths(
+            np.concatenate(arrays) if shared else arrays[0],
+            lengths,
+            frame_rate=analysis.frame_rate,
+            feature_names=analysis.feature_names,
+            recordings=[clip.name for clip in clips],
+            speakers=speakers,
+        )
+
+    def _frames(self, analysis: Analysis, clips: list[Clip]) -> list[np.ndarray]:
+        """Return each clip's frames, extracting only those that the cache lacks."""
+        keys = _keys(analysis.recipe, clips)
+        folder = FolderCache(self.cache) if isinstance(self.cache, str | os.PathLike) else None
+        store = folder or MEMORY
+        found = {key: None if self.cache is False else store.get(key) for key in keys}
+        # Workers that share a folder first pass over each other's clips, then wait for them.
+        for wait in (False, True):
+            task = (
+                extract_unchanged
+                if folder is None
+                else partial(extract_once, folder=folder, wait=wait)
+            )
+            todo = {key: clip for key, clip in zip(keys, clips, strict=True) if found[key] is None}
+            calls = [
+                delayed(task)(analysis.extract, analysis.recipe, todo[key], key) for key in todo
+            ]
+            for key, frames in zip(todo, self._run(calls), strict=True):
+                found[key] = frames
+                if self.cache is None:
+                    MEMORY.put(key, frames)
+        return [found[key] for key in keys]
+
+    def _run(self, calls: list[Any]) -> Iterator[Any]:
+        if not calls:
+            return iter(())
+        n_jobs = thread_count() if self.n_jobs is None else self.n_jobs
+        workers = Parallel(n_jobs if len(calls) > 1 else 1, prefer="threads", return_as="generator")
+        return tqdm(
+            workers(calls),
+            desc="Extracting",
+            total=len(calls),
+            unit="clip",
+            leave=False,
+            delay=0 if self.verbose else 2,
+            disable=None if self.verbose is None else not self.verbose,
+        )
+
+
+def _keys(recipe: str, clips: list[Clip]) -> list[str]:
+    keys, missing = [], []
+    for clip in clips:
+        try:
+            keys.append(cache_key(recipe, clip))
+        except (FileNotFoundError, IsADirectoryError):
+            missing.append(repr(clip.name))
+    if missing:
+        raise FileNotFoundError(f"No such audio file: {_some(missing)}.")
+    return keys
+
+
+def _some(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

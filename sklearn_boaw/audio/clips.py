@@ -1,0 +1,137 @@
+"""A clip of audio, in a file or in memory, and the one way to read it."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+BLOCK_SECONDS = 5
+MAX_CHANNELS = 8
+MAX_LEVEL = 100  # times full scale: far above any overload, far below unscaled integers
+RATES = range(1_000, 768_001)
+SETTLED_NS = 3_000_000_000  # longer than a tick of the coarsest file system clock
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Where a sample's audio is, and how to play it.
+
+    Attributes
+    ----------
+    name : str
+        The file's path, or a name for `samples`.
+    samples : array of shape (n_samples, n_channels), or None
+        The audio itself, where there is no file.
+    rate : int or None
+        The sample rate of `samples`.
+    start, end : float
+        The part to read, in seconds. None reads to the end.
+    tempo : float
+        The speed at which to play it, at the same pitch.
+    """
+
+    name: str
+    samples: np.ndarray | None = None
+    rate: int | None = None
+    start: float = 0.0
+    end: float | None = None
+    tempo: float = 1.0
+
+    def __str__(self) -> str:
+        return self.name
+
+    def fingerprint(self) -> str:
+        """Return text that changes whenever the audio does, wherever it is stored."""
+        if self.samples is None:
+            content = _file_digest(self.name)
+        else:
+            digest = hashlib.sha256(np.ascontiguousarray(self.samples)).hexdigest()
+            content = f"{digest} {self.samples.dtype.str} {self.samples.shape} {self.rate}"
+        return f"{content} {self.start} {self.end} {self.tempo}"
+
+    def native_rate(self) -> int:
+        """Return the rate at which the audio is stored."""
+        if self.rate is not None:
+            return self.rate
+        with self._open() as sound:
+            return sound.samplerate
+
+    def blocks(self, rate: int) -> Iterator[np.ndarray]:
+        """Yield the audio a few seconds at a time: mono, float32, `rate` samples a second."""
+        native = self.native_rate()
+        if native not in RATES:
+            raise ValueError(f"{self} has {native} samples a second, which is no audio rate.")
+        blocks: Iterator[np.ndarray] = map(self._mono, self._stored_blocks(native))
+        if native != rate:
+            blocks = _resample(blocks, native, rate)
+        return blocks
+
+    def _open(self) -> soundfile.SoundFile:
+        try:
+            return soundfile.SoundFile(self.name)
+        except soundfile.LibsndfileError as error:
+            raise ValueError(f"Cannot read {self} as audio: {error.error_string}") from error
+
+    def _stored_blocks(self, rate: int) -> Iterator[np.ndarray]:
+        size = BLOCK_SECONDS * rate
+        if self.samples is not None:
+            part = self.samples[slice(*self._span(rate, len(self.samples)))]
+            yield from (part[first : first + size] for first in range(0, len(part), size))
+            return
+        with self._open() as sound:
+            start, stop = self._span(rate, sound.frames)
+            try:
+                sound.seek(start)
+                for first in range(start, stop, size):
+                    yield sound.read(min(size, stop - first), "float32", always_2d=True)
+            except soundfile.LibsndfileError as error:
+                raise ValueError(f"{self} is damaged: {error.error_string}") from error
+
+    def _span(self, rate: int, length: int) -> tuple[int, int]:
+        start = round(self.start * rate)
+        if start > length:
+            raise ValueError(f"{self} ends at {length / rate:g} s, before start={self.start:g}.")
+        return start, length if self.end is None else min(length, round(self.end * rate))
+
+    def _mono(self, block: np.ndarray) -> np.ndarray:
+        mono = block.mean(axis=1, dtype=np.float32)
+        if block.dtype.kind in "iu":
+            full_scale = 2.0 ** (8 * block.dtype.itemsize - 1)
+            return mono / full_scale - (block.dtype.kind == "u")
+        peak = np.abs(mono).max(initial=0)
+        if not np.isfinite(peak):
+            raise ValueError(f"The audio of {self} contains NaN or infinity.")
+        if peak > MAX_LEVEL:
+            raise ValueError(
+                f"The audio of {self} reaches {peak:g}, but floating-point samples run from -1 "
+                "to 1. Divide by the full scale, or keep their integer type."
+            )
+        return mono
+
+
+def _resample(blocks: Iterable[np.ndarray], native: int, rate: int) -> Iterator[np.ndarray]:
+    stream = soxr.ResampleStream(native, rate, num_channels=1)
+    yield from map(stream.resample_chunk, blocks)
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def _file_digest(path: str) -> str:
+    """Hash a file's bytes, once for as long as the file system vouches that they are the same."""
+    status = os.stat(path)  # noqa: PTH116 (a Path would double the cost of a cache hit)
+    times = (status.st_mtime_ns, status.st_ctime_ns)
+    if time.time_ns() - max(times) < SETTLED_NS:
+        return _digest.__wrapped__(path, ())
+    return _digest(path, (status.st_dev, status.st_ino, status.st_size, *times))
+
+
+@lru_cache(maxsize=200_000)
+def _digest(path: str, version: tuple[int, ...]) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

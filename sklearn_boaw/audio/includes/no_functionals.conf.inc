@@ -1,0 +1,2 @@
+; Functionals wait for a message that never comes, so they cost nothing.
+frameMode = var

@@ -42,3 +42,13 @@ def classifier():
 
 def regressor():
     return RidgeCV(alphas=ALPHAS, alpha_per_target=True)
+
+
+def standardized_clips(n_frames, columns, corpus="emodb"):
+    """Return about that many real frames as a list of clips, with the first few descriptors."""
+    segments = features(corpus)
+    clips = [clip[:, :columns] for clip in segments]
+    frames = np.concatenate(clips)
+    mean, deviation = frames.mean(axis=0), frames.std(axis=0)
+    enough = np.searchsorted(np.tile(segments.lengths, 9).cumsum(), n_frames) + 1
+    return [(clip - mean) / deviation for clip in (clips * 9)[:enough]]

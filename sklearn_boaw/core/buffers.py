@@ -88,10 +88,10 @@ def _stack(parts: list[np.ndarray]) -> np.ndarray:
 def _as_frames(frames: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(frames)
+        if array.dtype == object:  # mixed DataFrames, and nested lists as Parquet gives them
+            array = np.array(array.tolist(), dtype=np.float32)
         if array.dtype.kind not in "biuf":
-            array = array.astype(
-                np.float32, casting="same_kind" if array.dtype.kind == "c" else "unsafe"
-            )
+            raise TypeError(f"found {array.dtype}")
     except (TypeError, ValueError) as error:
         raise ValueError(f"The input's {name} must hold real numbers: {error}") from error
     if array.shape == (0,):

@@ -28,7 +28,11 @@ def disjoint_pieces(
         edges, "right"
     )
     covered = (depth[:-1] > 0) & (edges[:-1] < edges[1:])
-    starts, stops = edges[:-1][covered], edges[1:][covered]
+    return cut_spans(edges[:-1][covered], edges[1:][covered], longest)
+
+
+def cut_spans(starts: np.ndarray, stops: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each span into pieces of at most `longest` rows, dropping empty spans."""
     cuts = -((starts - stops) // longest)
     starts = np.repeat(starts, cuts) + longest * span_rows(np.zeros_like(cuts), cuts)
     return starts, np.minimum(starts + longest, np.repeat(stops, cuts))
@@ -43,3 +47,20 @@ def window_spans(times: np.ndarray, size: float, *, causal: bool) -> tuple[np.nd
     bounds = bounds.round(6)  # 0.07 s at 100 Hz is frame 7, not 7.000000000000001
     starts, stops = (np.floor(bounds) + 1 if causal else np.ceil(bounds)).astype(np.int64)
     return starts, stops
+
+
+def own_starts(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Move each start past the rows that earlier-starting spans cover, so that none is shared."""
+    order = starts.argsort(kind="stable")
+    covered = np.empty_like(starts)
+    covered[order] = np.maximum.accumulate(np.append(0, stops[order]))[:-1]
+    return covered.clip(starts, stops)
+
+
+def batch_edges(lengths: np.ndarray, most_rows: int, most_spans: int) -> np.ndarray:
+    """Group consecutive spans into batches within both limits; give each one's first, then the end."""
+    ends, edges = lengths.cumsum(), [0]
+    while (first := edges[-1]) < len(lengths):
+        fitting = int(ends.searchsorted(ends[first] - lengths[first] + most_rows, "right"))
+        edges.append(max(first + 1, min(fitting, first + most_spans)))
+    return np.array(edges)

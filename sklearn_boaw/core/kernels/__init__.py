@@ -1,1 +1,15 @@
 """Compiled inner loops. Importing any of them loads numba, so callers import them late."""
+
+_LOADING_SECONDS = 0.4
+_numpy_seconds = 0.0
+
+
+def worth_loading(numpy_seconds: float) -> bool:
+    """Decide whether a job that would take NumPy about this long should use a kernel.
+
+    Both routes give the same answer. NumPy serves until the process has asked for as much work as
+    loading numba costs, so a command on one clip starts quickly and a long run is not held back.
+    """
+    global _numpy_seconds
+    _numpy_seconds += numpy_seconds
+    return _numpy_seconds > _LOADING_SECONDS

@@ -1,0 +1,98 @@
+"""The matrix product of a small block of frames with every word."""
+
+import numpy as np
+
+from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
+from sklearn_boaw.core.kernels.vectors import (
+    WIDTH,
+    aligned,
+    as_panels,
+    broadcast,
+    fma,
+    load,
+    minimum,
+    store,
+)
+
+BLOCK = (
+    24  # frames that meet a panel of words while it is in the first-level cache; a multiple of 6
+)
+
+
+class Affine:
+    """The map ``frames @ weights.T + biases``, on one thread.
+
+    Unlike a BLAS, it rounds each row the same way whatever the other rows are.
+    """
+
+    def __init__(self, weights: np.ndarray, biases: np.ndarray | float = 0.0) -> None:
+        self.size, self.columns = weights.shape
+        self.panels = as_panels(weights)
+        self.biases = aligned(len(self.panels) * WIDTH)
+        self.biases[: self.size] = biases
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        """Map frames to a float32 array of shape ``(n_frames, len(weights))``."""
+        if frames.shape[1:] != (self.columns,):
+            raise ValueError(f"The frames have shape {frames.shape}, not {self.columns} columns.")
+        scores = aligned(-(-len(frames) // BLOCK) * BLOCK, len(self.biases))
+        frames, scratch = np.ascontiguousarray(frames, np.float32), aligned(BLOCK, self.columns)
+        _multiply(frames, self.panels, self.biases, scratch, aligned(BLOCK, WIDTH), scores)
+        return scores[: len(frames), : self.size]
+
+
+@routine
+def score_block(
+    block: np.ndarray,
+    panels: np.ndarray,
+    biases: np.ndarray,
+    scores: np.ndarray,
+    minima: np.ndarray,
+) -> None:
+    """Set ``scores = block @ words.T + biases``, and lower `minima` to them.
+
+    Word k lowers column ``k % minima.shape[1]``.
+    """
+    for panel in range(len(panels)):
+        word = panel * WIDTH
+        slot = word % minima.shape[1]
+        for row in range(0, BLOCK, 6):
+            a = b = c = d = e = f = load(biases, (word,))
+            for column in range(panels.shape[1]):
+                words = load(panels, (panel, column, 0))
+                a = fma(broadcast(block, (row, column)), words, a)
+                b = fma(broadcast(block, (row + 1, column)), words, b)
+                c = fma(broadcast(block, (row + 2, column)), words, c)
+                d = fma(broadcast(block, (row + 3, column)), words, d)
+                e = fma(broadcast(block, (row + 4, column)), words, e)
+                f = fma(broadcast(block, (row + 5, column)), words, f)
+            _keep(a, row, word, slot, scores, minima)
+            _keep(b, row + 1, word, slot, scores, minima)
+            _keep(c, row + 2, word, slot, scores, minima)
+            _keep(d, row + 3, word, slot, scores, minima)
+            _keep(e, row + 4, word, slot, scores, minima)
+            _keep(f, row + 5, word, slot, scores, minima)
+
+
+@routine
+def _keep(
+    values: object, row: int, word: int, slot: int, scores: np.ndarray, minima: np.ndarray
+) -> None:
+    store(scores, (row, word), values)
+    store(minima, (row, slot), minimum(values, load(minima, (row, slot))))
+
+
+@kernel(*(reads("float32", ndim) for ndim in (2, 3, 1)), *[writes("float32", 2)] * 3)
+def _multiply(
+    frames: np.ndarray,
+    panels: np.ndarray,
+    biases: np.ndarray,
+    block: np.ndarray,
+    minima: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for first in range(0, len(frames), BLOCK):
+        for row in range(min(BLOCK, len(frames) - first)):
+            for column in range(frames.shape[1]):
+                block[row, column] = frames[np.uintp(first + row), column]
+        score_block(block, panels, biases, scores[first : first + BLOCK], minima)

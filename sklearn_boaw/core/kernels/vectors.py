@@ -1,0 +1,201 @@
+"""A vector of `WIDTH` floats for numba, which LLVM maps onto the host's SIMD registers.
+
+A vector fills four of AVX-512's or NEON's 32 registers, or two of AVX2's 16. So on each of them
+six accumulators and their operands fit, which keeps every multiply-add unit busy.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+_NATIVE = numba.config.CPU_NAME is None  # type: ignore[attr-defined]
+WIDTH = 64 if _NATIVE and binding.get_host_cpu_features().get("avx512f") else 16
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _VectorType) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_vector = _VectorType("vector")
+
+
+def padded(count: int) -> int:
+    """Round `count` up to a whole number of vectors."""
+    return -(-count // WIDTH) * WIDTH
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Allocate float32 zeros that start on a cache line, so that no load straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, np.float32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+def as_panels(rows: np.ndarray) -> np.ndarray:
+    """Lay out a matrix as (panel, column, lane), so that one load gives a column of `WIDTH` rows."""
+    panels = aligned(padded(len(rows)) // WIDTH, rows.shape[1], WIDTH)
+    for panel, start in zip(panels, range(0, len(rows), WIDTH), strict=True):
+        panel[:, : len(rows) - start] = rows[start : start + WIDTH].T
+    return panels
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = cgutils.unpack_tuple(builder, args[1])
+    if context.enable_boundscheck:
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(lanes - 1))]
+        for end in (index, last):
+            cgutils.get_item_pointer(
+                context, builder, signature.args[0], array, end, boundscheck=True
+            )
+    element = cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
+    element_type = context.get_data_type(signature.args[0].dtype)
+    return builder.bitcast(element, ir.VectorType(element_type, lanes).as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f32")
+    return builder.call(function, args, **flags)
+
+
+def _repeat(builder: Any, first_lane: Any) -> Any:
+    return builder.shuffle_vector(first_lane, first_lane, _INTEGERS(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Read the `WIDTH` float32 or int8 values that start at the tuple `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, args, WIDTH), align=1)
+        return values if array.dtype == types.float32 else builder.sitofp(values, _FLOATS)
+
+    return _vector(array, types.UniTuple(types.intp, array.ndim)), emit
+
+
+@intrinsic
+def broadcast(_: Any, array: Any, index: Any) -> Any:
+    """Read the float32 at the tuple `index` into every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(
+            builder, builder.load(_address(context, builder, signature, args, 1), align=4)
+        )
+
+    return _vector(array, types.UniTuple(types.intp, array.ndim)), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    """Write a vector to a float32 array, starting at the tuple `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, WIDTH), align=4)
+
+    return types.void(array, types.UniTuple(types.intp, array.ndim), _vector), emit
+
+
+def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn ``emit(builder, *operands)`` into a function that kernels call with the operands."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        typed = signature, lambda context, builder, _, args: emit(builder, *args)
+        by_arity = (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)
+        return intrinsic(by_arity[len(signature.args) - 1])
+
+    return define
+
+
+_lanewise = _operation(_vector(_vector, _vector))
+add = _lanewise(lambda builder, a, b: builder.fadd(a, b))
+subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
+multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b))
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@_operation(_vector(types.float32))
+def splat(builder: Any, value: Any) -> Any:
+    """Put a number in every lane."""
+    return _repeat(builder, builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0)))
+
+
+@_operation(_vector(_vector, _vector, _vector))
+def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Compute ``a * b + c``."""
+    return _call(builder, "fmuladd", _FLOATS, a, b, c)
+
+
+@_operation(_vector(_vector))
+def floor(builder: Any, values: Any) -> Any:
+    """Round down."""
+    return _call(builder, "floor", _FLOATS, values)
+
+
+@_operation(_vector(_vector))
+def power_of_two(builder: Any, exponents: Any) -> Any:
+    """Raise 2 to whole `exponents` from -126 to 127."""
+    biased = builder.add(builder.fptosi(exponents, _INTEGERS), _INTEGERS(127))
+    return builder.bitcast(builder.shl(biased, _INTEGERS(23)), _FLOATS)
+
+
+@_operation(types.float32(_vector))
+def smallest(builder: Any, values: Any) -> Any:
+    """Find the least lane; none may be NaN."""
+    return _call(builder, "vector.reduce.fmin", ir.FloatType(), values, fastmath=("nnan", "nsz"))
+
+
+@_operation(types.float32(_vector))
+def largest(builder: Any, values: Any) -> Any:
+    """Find the greatest lane; none may be NaN."""
+    return _call(builder, "vector.reduce.fmax", ir.FloatType(), values, fastmath=("nnan", "nsz"))
+
+
+@_operation(types.float32(_vector))
+def total(builder: Any, values: Any) -> Any:
+    """Add up the lanes."""
+    zero = ir.FloatType()(0)
+    return _call(builder, "vector.reduce.fadd", zero.type, zero, values, fastmath=("reassoc",))
+
+
+@_operation(types.int64(_vector, _vector))
+def at_most(builder: Any, a: Any, b: Any) -> Any:
+    """Set one bit for each lane in which ``a <= b``."""
+    bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(WIDTH))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@_operation(types.int64(types.int64))
+def count_lanes(builder: Any, bits: Any) -> Any:
+    """Count the lanes that `at_most` found."""
+    return builder.ctpop(bits)
+
+
+@_operation(types.int64(types.int64))
+def first_lane(builder: Any, bits: Any) -> Any:
+    """Give the first lane that `at_most` found."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_operation(types.int64(types.int64))
+def later_lanes(builder: Any, bits: Any) -> Any:
+    """Drop the first lane that `at_most` found."""
+    return builder.and_(bits, builder.sub(bits, bits.type(1)))

@@ -1,0 +1,266 @@
+"""Bags of audio words over a clustered, sampled or given codebook."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+
+from sklearn_boaw.core.bags import bag_of_words
+from sklearn_boaw.core.codebooks import kmeans, nearest_word, sample_words
+from sklearn_boaw.core.nearest import Codebook
+from sklearn_boaw.core.scaling import Moments
+from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.encoders.bags import BagEncoder
+from sklearn_boaw.encoders.base import Coder
+from sklearn_boaw.validation import check_choice, check_count, check_enough, check_positive
+
+_FRAMES_PER_SHARE = 16  # for each word; enough to tell the words' shares of the frames
+
+
+class KMeansBoAW(BagEncoder):
+    """Bag of audio words: how often a sample's frames fall near each word of a codebook.
+
+    The output columns are ``word0, word1, ...``, or ``group0_word0, ...`` with several groups.
+    `FisherVectorEncoder` also records where the frames lie around each word, and often scores higher.
+
+    Parameters
+    ----------
+    n_words : int, default=1000
+        The size of each group's codebook. This, `n_assignments`, `sigma` and `max_distance` also
+        take a list with one value for each group.
+    codebook : {"kmeans", "random++", "random"}, array or list of arrays, default="kmeans"
+        Cluster the frames; sample them, preferring those far from earlier words, as openXBOW does
+        by default; or sample them uniformly. Or give the words, one array for each group, in the
+        units of `codebooks_`: pass ``standardize=False`` with words in the units of the input.
+    n_assignments : int or "auto", default="auto"
+        How many nearest words each frame counts for. "auto" is one for every 100 words.
+    sigma : float, optional
+        Soft assignment: a word at distance d counts ``exp(-d² / 2σ²)`` instead of 1.
+    max_distance : float, optional
+        A word further than this from the frame does not count.
+    feature_groups : list, optional
+        Give groups of columns a codebook each. List their widths, as in ``[65, 65]``, or for each
+        group a slice or a list of column numbers or names. The default is one codebook.
+    standardize : bool, default=True
+        Scale each column to the mean 0 and deviation 1 over the training frames.
+    weighting : {"sqrt", "log", "idf", "log_idf"} or None, default="sqrt"
+        Damp the counts by their square root or by ``log10(1 + count)``, or multiply them by
+        ``log10(n_samples / n_samples_with_the_word)`` from training.
+    norm : {"l2", "l1", "length"} or None, default="l2"
+        Then divide each bag by its norm, or by its number of frames.
+    speaker_norm : bool, default=False
+        Subtract each speaker's mean bag, using the speakers that `Segments` carries. A row then
+        depends on that speaker's other samples in the same call; a lone one gets the training mean.
+    sparse_output : bool, default=False
+        Return a CSR array.
+    max_frames : int or None, default=100_000
+        Learn the codebook from a random sample of at most this many frames.
+    frames_per_recording : int, optional
+        Draw this many frames from each recording first, or all of a shorter one, so that long
+        recordings do not dominate.
+    max_iter : int, default=20
+        The most k-means iterations.
+    tol : float, default=1e-4
+        Stop k-means once the words move less than this, measured as in scikit-learn's ``KMeans``.
+    random_state : int, RandomState or None, default=None
+        Fixes the sample of frames and the first words.
+
+    Attributes
+    ----------
+    codebooks_ : list of arrays of shape (n_words, n_columns)
+        The words of each group, in standardised units if `standardize` is on.
+    feature_groups_ : list of arrays
+        The column numbers of each group.
+    n_assignments_ : list of int
+        How many words of each group a frame counts for.
+    word_shares_ : list of arrays of shape (n_words,)
+        About what share of the training frames is nearest to each word.
+    mean_, scale_ : arrays of shape (n_features,)
+        The standardisation; `scale_` is None when it is off.
+    idf_ : array of shape (n_features_out,)
+        The factors of an IDF weighting.
+    n_iter_ : int
+        The most iterations that a group took; 0 unless the codebook is clustered.
+
+    Examples
+    --------
+    >>> clips = [[[0.0], [0.1], [5.0]], [[5.1], [4.9]]]
+    >>> raw = KMeansBoAW(codebook=[[0.0], [5.0]], standardize=False, weighting=None, norm=None)
+    >>> raw.fit_transform(clips)
+    array([[2., 1.],
+           [0., 2.]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        n_words: int | Sequence[int] = 1000,
+        *,
+        codebook: str | ArrayLike | Sequence[ArrayLike] = "kmeans",
+        n_assignments: int | str | Sequence[int] = "auto",
+        sigma: float | Sequence[float | None] | None = None,
+        max_distance: float | Sequence[float | None] | None = None,
+        feature_groups: Sequence[Any] | None = None,
+        standardize: bool = True,
+        weighting: str | None = "sqrt",
+        norm: str | None = "l2",
+        speaker_norm: bool = False,
+        sparse_output: bool = False,
+        max_frames: int | None = 100_000,
+        frames_per_recording: int | None = None,
+        max_iter: int = 20,
+        tol: float = 1e-4,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_words = n_words
+        self.codebook = codebook
+        self.n_assignments = n_assignments
+        self.sigma = sigma
+        self.max_distance = max_distance
+        self.feature_groups = feature_groups
+        self.standardize = standardize
+        self.weighting = weighting
+        self.norm = norm
+        self.speaker_norm = speaker_norm
+        self.sparse_output = sparse_output
+        self.max_frames = max_frames
+        self.frames_per_recording = frames_per_recording
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    @available_if(lambda self: not self._uses_idf)
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from one more piece of a corpus, as if from all the pieces so far.
+
+        The old words stand in for the frames that they were learnt from, so a kind of sound that
+        first occurs in a late piece still gets its words. Each call renumbers the words: encode
+        after the last one. The first piece needs at least `n_words` frames. IDF weighting needs
+        every sample under the final codebook, so it rules this method out.
+
+        Parameters
+        ----------
+        X : Segments or sequence of arrays of shape (n_frames, n_features)
+            The new samples.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The updated encoder.
+        """
+        if not hasattr(self, "codebooks_"):
+            return self.fit(X)
+        if not hasattr(self, "word_shares_"):
+            raise ValueError("A loaded codebook does not say what it was learnt from, so use fit.")
+        self._check_parameters()
+        segments = self._segments(X, reset=False)
+        rng = np.random.default_rng([self._rng().integers(2**31), self.n_frames_seen_])
+        moments, sample = self._survey(segments, rng)
+        old_mean, old_scale = self.mean_, self.scale_
+        self._set_scaling(Moments(self.n_frames_seen_, self.mean_, self.var_) + moments)
+        frames = np.asarray(self._scale_in_place(sample).frames)
+
+        size = min(self.n_frames_seen_, self.max_frames or self.n_frames_seen_)
+        n_new = min(len(frames), round(size * moments.count / self.n_frames_seen_))
+        frames = sample_words(frames, n_new, rng, spread=False)
+
+        def old_and_new(group: int) -> np.ndarray:
+            words, columns = self.codebooks_[group], self.feature_groups_[group]
+            if old_scale is not None and self.scale_ is not None:
+                shift = (old_mean - self.mean_)[columns]
+                words = (words * old_scale[columns] + shift) / self.scale_[columns]
+            copies = np.ceil(self.word_shares_[group] * (size - n_new)).astype(int).clip(1)
+            return np.vstack([words.repeat(copies, axis=0), frames[:, columns]], dtype=np.float32)
+
+        self._learn_groups(old_and_new, rng)
+        self._calibrate(segments)
+        return self
+
+    @classmethod
+    def from_openxbow(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """Load an openXBOW codebook file as a fitted encoder that gives the command's bags."""
+        from sklearn_boaw.encoders.openxbow import load_bag
+
+        return load_bag(cls, path, **options)
+
+    def to_openxbow(self, path: str | os.PathLike[str]) -> None:
+        """Write an openXBOW codebook file, or say which setting the format cannot hold."""
+        from sklearn_boaw.encoders.openxbow import save_bag
+
+        save_bag(self, path)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.codebook, str):
+            check_choice(self.codebook, "codebook", ("kmeans", "random++", "random"))
+        check_count(self.max_iter, "max_iter")
+        check_positive(self.tol, "tol", or_zero=True)
+
+    def _learn(self, sample: Segments, rng: np.random.Generator) -> None:
+        self._set_groups()
+        for name in ("sigma", "max_distance"):
+            for value in self._per_group(name):
+                if value is not None:
+                    check_positive(value, name)
+        self._learn_groups(partial(self._columns, np.asarray(sample.frames)), rng)
+
+    def _learn_groups(
+        self, group_frames: Callable[[int], np.ndarray], rng: np.random.Generator
+    ) -> None:
+        given = None if isinstance(self.codebook, str) else self._given_words()
+        sizes = [len(words) for words in given] if given else self._sizes()
+        self._set_assignments(sizes)
+        codebooks, shares, self.n_iter_ = [], [], 0
+        for group, size in enumerate(sizes):
+            frames = group_frames(group)
+            words = given[group] if given else self._learn_words(frames, size, rng)
+            some = frames[:: 1 + len(frames) // (_FRAMES_PER_SHARE * size)]
+            codebooks.append(words)
+            shares.append(np.bincount(nearest_word(some, words), minlength=size) / len(some))
+        self.codebooks_, self.word_shares_ = codebooks, shares
+
+    def _learn_words(self, frames: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+        check_enough(len(frames), size, "n_words", self.max_frames)
+        if self.codebook != "kmeans":
+            return sample_words(frames, size, rng, spread=self.codebook == "random++")
+        words, n_iter = kmeans(frames, size, rng, max_iter=self.max_iter, tol=self.tol)
+        self.n_iter_ = max(self.n_iter_, n_iter)
+        return words
+
+    def _given_words(self) -> list[np.ndarray]:
+        given: Any = self.codebook
+        several = (
+            isinstance(given, list | tuple | np.ndarray) and len(given) and np.ndim(given[0]) == 2
+        )
+        codebooks = [Codebook(words).words.copy() for words in (given if several else [given])]
+        widths, wanted = (
+            [words.shape[1] for words in codebooks],
+            list(map(len, self.feature_groups_)),
+        )
+        if widths != wanted:
+            raise ValueError(
+                f"The given words have {widths} columns, but the groups have {wanted}."
+            )
+        return codebooks
+
+    def _group_coder(self, group: int, n_frames: int) -> Coder:
+        codebook, count = (
+            Codebook(self.codebooks_[group], workload=n_frames),
+            self.n_assignments_[group],
+        )
+        summarize = partial(
+            bag_of_words,
+            codebook,
+            n_assignments=count,
+            sigma=self._per_group("sigma")[group],
+            max_distance=self._per_group("max_distance")[group],
+        )
+        return Coder(summarize, len(codebook), frame_cost=3 * count)
+
+    def _affinity(self, frames: np.ndarray, group: int, word: int) -> np.ndarray:
+        return -np.linalg.norm(frames - self.codebooks_[group][word], axis=1)

@@ -1,0 +1,211 @@
+"""The estimator that predicts a trace over time for each recording."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_boaw.continuous.postprocessing import STEPS, Chain, apply_chain, learn_chain
+from sklearn_boaw.continuous.traces import Steps, labelled_rows
+from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.fitting import fit_clone
+from sklearn_boaw.metrics import CCCScorer
+from sklearn_boaw.splits import inner_groups, inner_splits
+from sklearn_boaw.validation import check_choice
+
+
+class ContinuousRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
+    """Predict traces over time, such as arousal, from windows that slide over each recording.
+
+    A sample of X is a whole recording and a sample of y its trace, so any stock splitter keeps
+    recordings apart, and a search can vary the window and the delay beside the inner parameters.
+    The windows share their recording's frames, and an encoder codes each frame once.
+
+    Parameters
+    ----------
+    estimator : regressor
+        Learns from windows, which it receives as `Segments`: usually a pipeline of an encoder and
+        a regressor. It is fitted once for each target if it takes only one, or if the targets have
+        gaps at different steps.
+    window : float, default=4.0
+        The window's width in seconds. A window is cut at the ends of its recording.
+    hop : float, default=0.1
+        The seconds between labels, and between predictions. The first is at time 0.
+    delay : float, default=0.0
+        How many seconds the annotators lag: the label at time t goes with the window at
+        ``t - delay``. Steps for which that is before the start repeat the window at time 0.
+    causal : bool, default=False
+        End each window at its time, instead of centring it there. The median filter and the shift
+        then look only at the past too.
+    frame_rate : float, optional
+        Frames a second, for an X that does not carry its own.
+    postprocess : bool or collection of {"median", "centre", "scale", "shift"}, default=False
+        Which steps may be applied to the predictions, always in that order; True allows all. Each
+        is set on held-out predictions for the training recordings, and kept if it raises their CCC.
+    cv : int, splitter or list of splits, default=3
+        How the recordings are held out for `postprocess`. A number gives folds that keep groups
+        apart; a `PredefinedSplit` can name a development set.
+    n_jobs : int, optional
+        How many of those folds are fitted at once.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        Fitted to the labelled windows of all the training recordings.
+    postprocessing_ : list of dict
+        For each target, the ``median`` filter's width in steps, then the ``gain`` and ``offset``,
+        and the ``shift`` in steps (positive is later). Empty without `postprocess`.
+    target_shape_ : tuple
+        The shape of one label: ``()`` or ``(n_targets,)``.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_boaw import StatisticsEncoder
+    >>> rng = np.random.default_rng(0)
+    >>> traces = [np.sin(np.arange(60) / 5 + phase) for phase in range(4)]  # 2 labels a second
+    >>> frames = [rng.normal(trace.repeat(25)[:, None], 1, (1500, 3)) for trace in traces]
+    >>> inner = make_pipeline(StatisticsEncoder(), Ridge())
+    >>> model = ContinuousRegressor(inner, window=1.0, hop=0.5, frame_rate=50)
+    >>> model.fit(frames[:3], traces[:3]).predict(frames[3:])[0].shape
+    (60,)
+    >>> model.score(frames[3:], traces[3:]) > 0.9
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        window: float = 4.0,
+        hop: float = 0.1,
+        delay: float = 0.0,
+        causal: bool = False,
+        frame_rate: float | None = None,
+        postprocess: bool | Collection[str] | None = False,
+        cv: Any = 3,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.window = window
+        self.hop = hop
+        self.delay = delay
+        self.causal = causal
+        self.frame_rate = frame_rate
+        self.postprocess = postprocess
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Learn from the windows that have a label.
+
+        Parameters
+        ----------
+        X : Segments, or list of arrays of shape (n_frames, n_features)
+            The recordings.
+        y : list of arrays of shape (n_steps,) or (n_steps, n_targets)
+            A trace for each, which may be a few steps too long or short. NaN marks a missing label.
+        groups : array of shape (n_recordings,), optional
+            What inner splits keep apart. By default the speakers of X, else its recordings.
+        """
+        if is_classifier(self.estimator):
+            raise ValueError(f"estimator must be a regressor; got {self.estimator!r}.")
+        allowed = self._allowed_steps()
+        steps = self._steps(X)
+        labels = steps.align(y)
+        groups = _recording_groups(steps.recordings, groups)
+        self.postprocessing_ = self._learn_chains(allowed, steps, labels, groups) if allowed else []
+        self.estimator_ = _fit_windows(self.estimator, steps.windows, labels, groups[steps.owners])
+        self.target_shape_ = labels.shape[1:]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a 1-D object array with a trace for each recording, shaped like those of y.
+
+        A trace has a step for each multiple of `hop` before the end of its recording.
+        """
+        check_is_fitted(self)
+        steps = self._steps(X)
+        values = np.empty((len(steps.windows), int(np.prod(self.target_shape_))))
+        if len(values):
+            values[:] = np.reshape(self.estimator_.predict(steps.windows), values.shape)
+        for target, chain in enumerate(self.postprocessing_):
+            values[:, target] = apply_chain(chain, values[:, target], steps.counts, self.causal)
+        return steps.split(values.reshape(len(values), *self.target_shape_))
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the CCC over the joined traces, averaged over the targets."""
+        return CCCScorer()(self, X, y, sample_weight)
+
+    def _steps(self, X: Any) -> Steps:
+        names = ("window", "hop", "delay", "causal", "frame_rate")
+        return Steps.of(X, **{name: getattr(self, name) for name in names})
+
+    def _allowed_steps(self) -> Collection[str]:
+        if not isinstance(self.postprocess, Collection):
+            return STEPS if self.postprocess else ()
+        steps = [self.postprocess] if isinstance(self.postprocess, str) else self.postprocess
+        for step in steps:
+            check_choice(step, "A step of postprocess", STEPS)
+        return steps
+
+    def _learn_chains(
+        self, allowed: Collection[str], steps: Steps, labels: np.ndarray, groups: np.ndarray
+    ) -> list[Chain]:
+        if len(groups) < 2:
+            raise ValueError("postprocess is learnt on held-out recordings, so it needs 2 or more.")
+        splits = inner_splits(self.cv, groups, groups)
+        predictions = Parallel(self.n_jobs)(
+            delayed(_predict_held_out)(self.estimator, steps, labels, groups, *split)
+            for split in splits
+        )
+        held_out = np.concatenate([recordings for _, recordings in splits])
+        targets = labels.reshape(len(labels), -1)[steps.rows(held_out)]
+        counts = steps.counts[held_out]
+        return [
+            learn_chain(allowed, target, values, counts, hop=self.hop, causal=self.causal)
+            for target, values in zip(targets.T, np.concatenate(predictions).T, strict=True)
+        ]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _recording_groups(recordings: Segments, groups: ArrayLike | None) -> np.ndarray:
+    groups = inner_groups(recordings, groups)
+    if groups is not None and groups.shape != recordings.shape:
+        raise ValueError(
+            f"groups has shape {groups.shape}, but there are {len(recordings)} recordings."
+        )
+    return np.arange(len(recordings)) if groups is None else groups
+
+
+def _fit_windows(estimator: Any, windows: Segments, labels: np.ndarray, groups: np.ndarray) -> Any:
+    rows = labelled_rows(labels)
+    return fit_clone(estimator, windows[rows], labels[rows], groups[rows])
+
+
+def _predict_held_out(
+    estimator: Any,
+    steps: Steps,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    train: np.ndarray,
+    held_out: np.ndarray,
+) -> np.ndarray:
+    rows = steps.rows(train)
+    model = _fit_windows(estimator, steps.windows[rows], labels[rows], groups[steps.owners[rows]])
+    windows = steps.windows[steps.rows(held_out)]
+    return np.asarray(model.predict(windows), np.float64).reshape(len(windows), -1)

@@ -1,0 +1,271 @@
+import pickle
+
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    cross_val_predict,
+    cross_validate,
+)
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
+
+from sklearn_boaw import (
+    CCCScorer,
+    ContinuousRegressor,
+    FisherVectorEncoder,
+    KMeansBoAW,
+    OpenSmileExtractor,
+    Segments,
+    StatisticsEncoder,
+    SubDictionaryEncoder,
+    VLADEncoder,
+    ccc_score,
+    make_emotional_traces,
+)
+
+RATE, HOP, PER_STEP = 20, 0.25, 5
+
+
+def talks(steps=(60, 48, 52, 44), delay=0.0, noise=0.3, speakers=None):
+    """Recordings whose first two columns follow two traces, which are labelled `delay` late."""
+    rng, frames, traces = np.random.default_rng(0), [], []
+    for count in steps:
+        phases = rng.uniform(0, 6, 2)
+
+        def state(times, phases=phases):
+            return np.sin(np.outer(times, [1.3, 0.8]) + phases)
+
+        signal = state(np.arange(count * PER_STEP) / RATE)
+        frames.append(rng.normal(np.column_stack([signal, 0 * signal[:, 0]]), noise))
+        traces.append(state(np.arange(count) * HOP - delay))
+    return Segments.from_arrays(frames, frame_rate=RATE, speakers=speakers), traces
+
+
+def first(traces):
+    return [trace[:, 0] for trace in traces]
+
+
+def model(head=None, **settings):
+    inner = make_pipeline(StatisticsEncoder(["mean"]), Ridge() if head is None else head)
+    return ContinuousRegressor(inner, **{"window": 0.5, "hop": HOP} | settings)
+
+
+class Spy(RegressorMixin, BaseEstimator):
+    """Predicts zeros, and notes the groups of what it learns from and what it predicts."""
+
+    calls = []  # noqa: RUF012
+
+    def fit(self, X, y, groups=None):
+        self.recordings_, self.groups_ = set(X.recordings), set(groups)
+        return self
+
+    def predict(self, X):
+        self.calls.append((self.recordings_, set(X.recordings)))
+        return np.zeros(len(X))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        KMeansBoAW(5),
+        FisherVectorEncoder(2, power=None),
+        VLADEncoder(3, power=None),
+        StatisticsEncoder(["mean", "median"]),
+        SubDictionaryEncoder(KMeansBoAW(4)),
+    ],
+    ids=repr,
+)
+def test_predictions_equal_a_plain_loop(encoder, causal):
+    X, y = talks()
+    inner = make_pipeline(encoder, Ridge())
+    fitted = ContinuousRegressor(inner, window=1.0, hop=HOP, delay=0.5, causal=causal).fit(X, y)
+    for frames, trace, predicted in zip(X, y, fitted.predict(X), strict=True):
+        centres = [max(0, (step - 2) * PER_STEP) for step in range(len(trace))]
+        back, ahead = (19, 1) if causal else (10, 10)
+        windows = [frames[max(0, centre - back) : centre + ahead] for centre in centres]
+        assert_allclose(predicted, fitted.estimator_.predict(windows), atol=1e-4)
+
+
+def test_a_search_recovers_a_planted_delay():
+    X, y = talks(delay=1.0)
+    grid = {"delay": [0, 0.5, 1.0, 1.5], "window": [0.5, 6.0], "estimator__ridge__alpha": [1.0]}
+    search = GridSearchCV(model(), grid, scoring=CCCScorer(), cv=2).fit(X, y)
+    assert search.best_params_ == {"delay": 1.0, "window": 0.5, "estimator__ridge__alpha": 1.0}
+    assert search.best_score_ > 0.9
+
+
+def test_an_extractor_can_come_first():
+    data = make_emotional_traces(3, duration=8.0, hop=0.2, delay=0.0, random_state=0)
+    pipeline = make_pipeline(OpenSmileExtractor("eGeMAPSv02"), model(window=1.0, hop=0.2))
+    assert pipeline.fit(data.data, data.arousal).score(data.data, data.arousal) > 0.7
+
+
+@pytest.mark.parametrize("steps", [(60, 48, 52, 44), (40,) * 4])
+@pytest.mark.parametrize("pick", [np.s_[:, 0], np.s_[:, :1], np.s_[:, :]])
+def test_cross_val_predict_gives_traces_shaped_like_the_labels(steps, pick):
+    X, y = talks(steps)
+    y = [trace[pick] for trace in y]
+    predicted = cross_val_predict(model(), X, y, cv=KFold(2, shuffle=True, random_state=0))
+    assert (predicted.shape, predicted.dtype) == ((4,), object)
+    assert [trace.shape for trace in predicted] == [trace.shape for trace in y]
+    assert ccc_score(y, predicted) > 0.9
+
+
+def test_lists_need_a_frame_rate_and_then_equal_segments():
+    X, y = talks()
+    with pytest.raises(ValueError, match="frame_rate="):
+        model().fit(list(X), y)
+    with pytest.raises(ValueError, match="X has 20 frames a second"):
+        model(frame_rate=100).fit(X, y)
+    from_list = model(frame_rate=RATE).fit(list(X), y).predict(list(X))
+    assert_allclose(from_list[2], model().fit(X, y).predict(X)[2], atol=1e-6)
+
+
+@pytest.mark.parametrize("postprocess", [False, True])
+def test_a_trace_does_not_depend_on_the_other_recordings(postprocess):
+    X, y = talks(delay=1.0, noise=2.0)
+    fitted = model(delay=0.5, postprocess=postprocess).fit(X, y)
+    assert_allclose(fitted.predict(X)[1], fitted.predict(X[1:2])[0], atol=1e-6)
+
+
+def test_a_causal_model_never_looks_ahead():
+    X, y = talks(delay=-1.0, noise=2.0)
+    fitted = model(causal=True, postprocess=True).fit(X, y)
+    changed = X[0].copy()
+    changed[30 * PER_STEP + 1 :] += 50
+    before, after = fitted.predict(Segments.from_arrays([X[0], changed], frame_rate=RATE))
+    assert_allclose(before[:31], after[:31], atol=1e-5)
+    assert not np.allclose(before, after)
+
+
+def test_traces_a_little_too_long_or_short_are_fitted_and_scored():
+    X, y = talks()
+    y = [y[0][:-3], np.vstack([y[1], [[99, 99]] * 4]), y[2], y[3]]
+    assert model().fit(X, y).score(X, y) > 0.9
+
+
+def test_a_large_mismatch_names_the_recording():
+    X, y = talks()
+    X = X.replace(recordings=["a.wav", "b.wav", "c.wav", "d.wav"])
+    fitted, y[2] = model().fit(X, y), y[2][::2]
+    for call in (model().fit, fitted.score):
+        with pytest.raises(ValueError, match=r"c\.wav has 26 steps"):
+            call(X, y)
+
+
+def test_a_gap_in_one_target_costs_the_others_nothing():
+    X, y = talks()
+    whole = model().fit(X, first(y)).predict(X)
+    y[0][:, 1] = y[2][10:20, 1] = np.nan
+    fitted = model().fit(X, y)
+    assert_allclose(fitted.predict(X)[0][:, 0], whole[0], atol=1e-6)
+    assert fitted.score(X, y) > 0.9
+
+
+def test_a_regressor_of_one_target_is_fitted_for_each():
+    X, y = talks()
+    both, alone = model(SVR()).fit(X, y), model(SVR()).fit(X, first(y))
+    assert_allclose(both.predict(X)[0][:, 0], alone.predict(X)[0])
+
+
+def test_an_empty_recording_gets_an_empty_trace():
+    X, y = talks()
+    fitted = model(postprocess=True).fit(X, y)
+    some = Segments.from_arrays([X[0][:0], X[1]], frame_rate=RATE)
+    assert [trace.shape for trace in fitted.predict(some)] == [(0, 2), (48, 2)]
+    assert fitted.predict(some[:1])[0].shape == (0, 2)
+
+
+def test_postprocessing_is_off_by_default_and_repairs_lag_and_shrinkage():
+    X, y = talks((60,) * 6, delay=1.0)
+    plain = model(Ridge(300)).fit(X[:4], y[:4])
+    chained = clone(plain).set_params(postprocess=True).fit(X[:4], y[:4])
+    assert plain.postprocessing_ == []
+    assert [chain["shift"] for chain in chained.postprocessing_] == [4, 4]
+    assert plain.score(X[4:], y[4:]) < 0.5 < 0.85 < chained.score(X[4:], y[4:])
+    restored = pickle.loads(pickle.dumps(chained))
+    assert_array_equal(restored.predict(X)[0], chained.predict(X)[0])
+
+
+def test_postprocessing_is_learnt_on_held_out_predictions():
+    # One neighbour is perfect on its training windows, where no filter could help.
+    X, y = talks(noise=2.0)
+    fitted = model(KNeighborsRegressor(1), postprocess=["median"]).fit(X, first(y))
+    assert fitted.postprocessing_[0]["median"] > 1
+
+
+def test_postprocessing_keeps_speakers_apart_inside_a_search():
+    X, y = talks((20,) * 6, speakers=list("abcabc"))
+    Spy.calls.clear()
+    estimator = ContinuousRegressor(Spy(), hop=HOP, postprocess=True)
+    search = GridSearchCV(estimator, {}, cv=GroupKFold(3), refit=False, error_score="raise")
+    search.fit(X.replace(recordings=np.arange(6)), first(y), groups=X.speakers)
+    assert len(Spy.calls) == 3 * (2 + 1)
+    for seen, predicted in Spy.calls:
+        assert not {i % 3 for i in seen} & {i % 3 for i in predicted}
+
+
+def test_postprocessing_takes_a_development_set():
+    X, y = talks()
+    Spy.calls.clear()
+    cv = PredefinedSplit([-1, -1, 0, -1])
+    fitted = ContinuousRegressor(Spy(), hop=HOP, postprocess=True, cv=cv).fit(X, first(y))
+    assert Spy.calls == [({0, 1, 3}, {2})]
+    assert fitted.estimator_.recordings_ == {0, 1, 2, 3}
+
+
+def test_routed_groups_reach_the_inner_estimator():
+    X, y = talks()
+    with sklearn.config_context(enable_metadata_routing=True):
+        results = cross_validate(
+            ContinuousRegressor(Spy(), hop=HOP),
+            X,
+            first(y),
+            params={"groups": list("aabb")},
+            cv=GroupKFold(2),
+            scoring=CCCScorer(),
+            return_estimator=True,
+        )
+    assert sorted(min(fitted.estimator_.groups_) for fitted in results["estimator"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"window": 0}, "window must be above 0"),
+        ({"window": 0.01}, "shorter than a frame"),
+        ({"hop": np.nan}, "hop must be above 0"),
+        ({"delay": np.inf}, "delay must be a finite"),
+        ({"postprocess": ["smooth"]}, "must be one of 'median'"),
+        ({"head": LogisticRegression()}, "must be a regressor"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        model(**settings).fit(*talks())
+
+
+def test_bad_data_is_refused():
+    X, y = talks()
+    for recordings, traces, message in [
+        (X[0], y[0], r"as \[x\]"),
+        (["a.wav", "b.wav"], y[:2], "put an extractor first"),
+        (X, y[:3], "one trace for each of the 4"),
+        (X, [1.0, 2.0, 3.0, 4.0], r"recording 0 has shape \(\)"),
+        (X, [y[0], y[1][:, 0], y[2], y[3]], r"recording 1 has shape \(48,\)"),
+        (X, [trace * np.nan for trace in y], "no label"),
+        (X, [trace + np.inf for trace in y], "infinity"),
+        (X[:1], y[:1], "needs 2 or more"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model(postprocess=True).fit(recordings, traces)

@@ -1,0 +1,75 @@
+"""Views: the named matrices that a stack makes of its input."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_array, get_tags
+
+from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.fitting import groups_for
+
+INPUT = "input"  # the view that is X itself
+
+
+def fit_views(
+    views: Mapping[str, Any], X: Any, y: np.ndarray, groups: np.ndarray | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Fit a clone of each transformer; return them, and the matrices that they make of X."""
+    fitted, matrices = {}, {}
+    for name, view in views.items():
+        fitted[name] = view = clone(view)
+        keywords = groups_for(view, groups)
+        if hasattr(view, "fit_transform"):
+            matrices[name] = _checked(view.fit_transform(X, y, **keywords), name)
+        else:
+            matrices[name] = _checked(view.fit(X, y, **keywords).transform(X), name)
+    return fitted, matrices
+
+
+def apply_views(views: Mapping[str, Any], X: Any) -> dict[str, Any]:
+    """Return the matrix that each fitted transformer makes of X."""
+    return {name: _checked(view.transform(X), name) for name, view in views.items()}
+
+
+def ignores_labels(view: Any) -> bool:
+    """Tell whether a transformer is known not to learn from y, so that one fit serves every fold.
+
+    Other transformers often use y without declaring it, so only our tags and stock ones count.
+    """
+    if isinstance(view, FrozenEstimator):
+        return True
+    parts = [view, *(part for part in view.get_params().values() if hasattr(part, "get_params"))]
+    return all(
+        type(part).__module__.partition(".")[0] in ("sklearn", "sklearn_boaw")
+        and hasattr(part, "__sklearn_tags__")
+        and not get_tags(part).target_tags.required
+        for part in parts
+    )
+
+
+def holds_sequences(X: Any) -> bool:
+    """Tell frames or file names, which have to be encoded, from a matrix or something else."""
+    if isinstance(X, Segments):
+        return True
+    if sparse.issparse(X) or not np.iterable(X):
+        return False
+    first = next(iter(np.asarray(X[:1]) if hasattr(X, "columns") else X), None)
+    if hasattr(X, "columns") and first is not None:
+        return any(isinstance(cell, str | os.PathLike) or np.ndim(cell) for cell in first)
+    return isinstance(first, str | os.PathLike) or np.ndim(first) > 1
+
+
+def _checked(matrix: Any, name: str) -> Any:
+    if holds_sequences(matrix):
+        raise ValueError(
+            f"The view {name!r} gives sequences, not a matrix. End it with an encoder, as in "
+            "make_pipeline(OpenSmileExtractor(), FisherVectorEncoder())."
+        )
+    if hasattr(matrix, "columns"):
+        return matrix
+    return check_array(matrix, accept_sparse="csr", ensure_all_finite=False)

@@ -90,6 +90,9 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
     def _gives_matrix(self) -> bool:
         return False
 
+    def _job_count(self) -> int | None:
+        return thread_count() if self.n_jobs is None else self.n_jobs
+
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the parameters; there is nothing to learn."""
         self._checked_analysis([])
@@ -160,8 +163,8 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
     def _run(self, calls: list[Any]) -> Iterator[Any]:
         if not calls:
             return iter(())
-        n_jobs = thread_count() if self.n_jobs is None else self.n_jobs
-        workers = Parallel(n_jobs if len(calls) > 1 else 1, prefer="threads", return_as="generator")
+        n_jobs = self._job_count() if len(calls) > 1 else 1
+        workers = Parallel(n_jobs, prefer="threads", return_as="generator")
         return tqdm(
             workers(calls),
             desc="Extracting",

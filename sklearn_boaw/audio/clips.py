@@ -13,6 +13,7 @@ import soundfile
 import soxr
 
 BLOCK_SECONDS = 5
+STRETCH_WINDOW_SECONDS = 0.04  # the library's 0.12 suits music, and smears syllables
 MAX_CHANNELS = 8
 MAX_LEVEL = 100  # times full scale: far above any overload, far below unscaled integers
 RATES = range(1_000, 768_001)
@@ -50,7 +51,7 @@ class Clip:
     def fingerprint(self) -> str:
         """Return text that changes whenever the audio does, wherever it is stored."""
         if self.samples is None:
-            content = _file_digest(self.name)
+            content = file_digest(self.name)
         else:
             digest = hashlib.sha256(np.ascontiguousarray(self.samples)).hexdigest()
             content = f"{digest} {self.samples.dtype.str} {self.samples.shape} {self.rate}"
@@ -71,6 +72,8 @@ class Clip:
         blocks: Iterator[np.ndarray] = map(self._mono, self._stored_blocks(native))
         if native != rate:
             blocks = _resample(blocks, native, rate)
+        if self.tempo != 1:
+            blocks = _stretch(blocks, rate, self.tempo)
         return blocks
 
     def _open(self) -> soundfile.SoundFile:
@@ -80,11 +83,10 @@ class Clip:
             raise ValueError(f"Cannot read {self} as audio: {error.error_string}") from error
 
     def _stored_blocks(self, rate: int) -> Iterator[np.ndarray]:
-        size = BLOCK_SECONDS * rate
         if self.samples is not None:
-            part = self.samples[slice(*self._span(rate, len(self.samples)))]
-            yield from (part[first : first + size] for first in range(0, len(part), size))
+            yield from _in_blocks(self.samples[slice(*self._span(rate, len(self.samples)))], rate)
             return
+        size = BLOCK_SECONDS * rate
         with self._open() as sound:
             start, stop = self._span(rate, sound.frames)
             try:
@@ -122,7 +124,25 @@ def _resample(blocks: Iterable[np.ndarray], native: int, rate: int) -> Iterator[
     yield stream.resample_chunk(np.empty(0, np.float32), last=True)
 
 
-def _file_digest(path: str) -> str:
+def _stretch(blocks: Iterable[np.ndarray], rate: int, tempo: float) -> Iterator[np.ndarray]:
+    from python_stretch import Signalsmith
+
+    samples = np.concatenate([np.empty(0, np.float32), *blocks])
+    length, window = round(len(samples) / tempo), round(STRETCH_WINDOW_SECONDS * rate)
+    stretcher = Signalsmith.Stretch()
+    stretcher.configure(1, window, window // 4)
+    stretcher.setTimeFactor(tempo)
+    # Trailing silence carries a clip shorter than the window through the stretcher's delay.
+    stretched = stretcher.process(np.pad(samples, (0, 4 * window))[None])[0]
+    yield from _in_blocks(stretched[:length], rate)
+
+
+def _in_blocks(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
+    size = BLOCK_SECONDS * rate
+    return (samples[first : first + size] for first in range(0, len(samples), size))
+
+
+def file_digest(path: str) -> str:
     """Hash a file's bytes, once for as long as the file system vouches that they are the same."""
     status = os.stat(path)  # noqa: PTH116 (a Path would double the cost of a cache hit)
     times = (status.st_mtime_ns, status.st_ctime_ns)

@@ -1,7 +1,7 @@
 """The forms in which audio is accepted, and their conversion to clips."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -17,6 +17,21 @@ FORMS = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Retimed:
+    """A table's cell that stands for another, `source`, played at `tempo`.
+
+    As text it is the name of the original, so that grouping by file keeps the two together.
+    """
+
+    source: Any
+    tempo: float
+    row: int
+
+    def __str__(self) -> str:
+        return _name(self.source, self.row)
+
+
 def as_clips(X: Any, sample_rate: int | None = None) -> tuple[list[Clip], np.ndarray | None]:
     """Return the clips in X and their speakers, if X names any.
 
@@ -30,7 +45,7 @@ def as_clips(X: Any, sample_rate: int | None = None) -> tuple[list[Clip], np.nda
     clips = []
     for row, (source, rate, start, end) in enumerate(zip(sources, *details, strict=True)):
         try:
-            clip = _clip(source, f"array {row}", sample_rate if pd.isna(rate) else rate)
+            clip = _clip(source, row, sample_rate if pd.isna(rate) else rate)
             clips.append(clip if start is end is None else _cut(clip, start, end))
         except ValueError as error:
             raise ValueError(f"The input's sample {row} {error}") from None
@@ -98,11 +113,18 @@ def _is_pair(source: Any) -> bool:
     )
 
 
-def _clip(source: Any, name: str, rate: Any) -> Clip:
-    if isinstance(source, Clip):
-        return source
+def _name(source: Any, row: int) -> str:
     if isinstance(source, str | os.PathLike):
-        return Clip(os.path.expanduser(source))  # noqa: PTH111 (keeps the user's spelling)
+        return os.path.expanduser(source)  # noqa: PTH111 (keeps the user's spelling)
+    return f"array {row}"
+
+
+def _clip(source: Any, row: int, rate: Any) -> Clip:
+    if isinstance(source, Retimed):
+        original = _clip(source.source, source.row, rate)
+        return replace(original, tempo=original.tempo * source.tempo)
+    if isinstance(source, str | os.PathLike):
+        return Clip(_name(source, row))
     if _is_pair(source):
         source, rate = source
     samples = np.asarray(source)
@@ -117,7 +139,7 @@ def _clip(source: Any, name: str, rate: Any) -> Clip:
         raise ValueError(f"has the sample rate {rate!r}, which is not a whole number.")
     if samples.dtype.kind in "iu" and samples.dtype.itemsize > 4:
         raise ValueError("holds 64-bit integers, whose full scale is unknown. Try int16.")
-    return Clip(name, _channels_last(samples), int(float(rate)))
+    return Clip(_name(source, row), _channels_last(samples), int(float(rate)))
 
 
 def _channels_last(samples: np.ndarray) -> np.ndarray:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
 
 from sklearn_boaw.nets.forward import forward
 from sklearn_boaw.nets.regressor import NetworkRegressor, check_fraction, one_for_each
-from sklearn_boaw.validation import check_choice
+from sklearn_boaw.validation import check_choice, check_positive
 
 if TYPE_CHECKING:
     import torch
@@ -168,7 +166,7 @@ class LadderRegressor(NetworkRegressor):
         for name in ("combinator", "input_combinator"):
             check_choice(getattr(self, name), name, ("mlp", "gaussian"))
         check_fraction(self.dropout, "dropout")
-        check_scalar(self.noise_std, "noise_std", Real, min_val=0)
+        check_positive(self.noise_std, "noise_std", or_zero=True)
         one_for_each(
             self.reconstruction_weights,
             "reconstruction_weights",

@@ -1,5 +1,6 @@
 """Layers that draw from a private generator, and are quicker on a CPU than torch's own."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -82,9 +83,8 @@ class _RandomLayer(nn.Module):
 
     def draw_like(self, inputs: Tensor) -> Tensor:
         size = inputs.numel()
-        if len(self.table) < size + _N_WINDOWS:
-            self.table = self.fill(torch.empty(size + _N_WINDOWS))
-        self.table = self.table.to(inputs)
+        if self.table.numel() < size + _N_WINDOWS or self.table.device != inputs.device:
+            self.table = self.fill(torch.empty(size + _N_WINDOWS)).to(inputs.device)
         start = int(torch.randint(_N_WINDOWS, (), generator=self.generator))
         return self.table[start : start + size].view(inputs.shape)
 
@@ -121,11 +121,15 @@ class Dropout(_RandomLayer):
         return inputs * self.draw_like(inputs) if self.training and self.rate else inputs
 
 
-@torch.no_grad()
-def limit_norms(module: nn.Module, max_norm: float) -> None:
-    """Shrink to `max_norm` every unit's incoming weights whose Euclidean norm exceeds it."""
-    for layer in module.modules():
-        if isinstance(layer, Linear):
-            norms = torch.linalg.vector_norm(layer.weight, dim=1, keepdim=True)
-            if norms.max() > max_norm:
-                layer.weight.mul_((max_norm / norms).clamp_(max=1))
+def max_norm_constraint(module: nn.Module, max_norm: float) -> Callable[[], None]:
+    """Return a function that shrinks every unit's incoming weights to at most `max_norm`."""
+    matrices = [layer.weight for layer in module.modules() if isinstance(layer, Linear)]
+
+    @torch.no_grad()
+    def constrain() -> None:
+        for matrix in matrices:
+            norms = torch.linalg.vector_norm(matrix, dim=1, keepdim=True)
+            if norms.max().item() > max_norm:
+                matrix.mul_((max_norm / norms).clamp_(max=1))
+
+    return constrain

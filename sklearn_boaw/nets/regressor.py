@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_boaw.nets.rows import StandardizedRows, chunks, learn_scaling, standardize
 from sklearn_boaw.splits import inner_groups
-from sklearn_boaw.validation import check_choice, check_count
+from sklearn_boaw.validation import check_choice, check_count, check_positive
 
 if TYPE_CHECKING:
     import torch
@@ -221,7 +221,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
     def _train(
         self, training: tuple[Any, np.ndarray], validation: tuple[Any, np.ndarray] | None
     ) -> None:
-        from sklearn_boaw.nets.layers import limit_norms
+        from sklearn_boaw.nets.layers import max_norm_constraint
         from sklearn_boaw.nets.losses import CCCLoss, SquaredLoss
         from sklearn_boaw.nets.training import Batches, PartlyLabelled, private_generator, train
 
@@ -244,7 +244,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
             validation=validation and Batches(*validation, batch_size=len(validation[1])),
             valid_criterion=CCCLoss(weights),
             patience=self.patience,
-            after_step=None if max_norm is None else lambda: limit_norms(module, max_norm),
+            after_step=None if max_norm is None else max_norm_constraint(module, max_norm),
             callbacks=self.callbacks,
             device=self.device,
             verbose=self.verbose,
@@ -268,12 +268,6 @@ def check_fraction(value: object, name: str) -> None:
     """Raise unless `value` is at least 0 and below 1."""
     if not 0 <= check_scalar(value, name, Real) < 1:
         raise ValueError(f"{name} must be at least 0 and below 1; got {value}.")
-
-
-def check_positive(value: object, name: str) -> None:
-    """Raise unless `value` is a number above 0."""
-    if not check_scalar(value, name, Real) > 0:
-        raise ValueError(f"{name} must be above 0; got {value}.")
 
 
 def one_for_each(values: Any, name: str, count: int, what: str) -> np.ndarray:

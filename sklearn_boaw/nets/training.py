@@ -10,6 +10,7 @@ import numpy as np
 import skorch
 import torch
 from sklearn.utils import check_random_state
+from skorch.utils import TeeGenerator
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
@@ -213,6 +214,23 @@ class _Criteria(nn.Module):
 class _Net(skorch.NeuralNet):
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
         return dataset if isinstance(dataset, Batches) else super().get_iterator(dataset, training)
+
+    def train_step(self, batch: tuple[Tensor, Tensor], **fit_params: Any) -> dict[str, Any]:
+        # skorch's general step walks through every layer several times, which small nets notice.
+        if not (self.module_.training and self.criterion_.training):
+            self.module_.train()
+            self.criterion_.train()
+        inputs, target = (part.to(self.device) for part in batch)
+        for group in self.optimizer_.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None
+        output = self.module_(inputs)
+        loss = self.criterion_(output, target)
+        loss.backward()
+        parameters = TeeGenerator(self.get_all_learnable_params())
+        self.notify("on_grad_computed", named_parameters=parameters, batch=batch, training=True)
+        self.optimizer_.step()
+        return {"loss": loss, "y_pred": output}
 
     def notify(self, method_name: str, **kwargs: Any) -> None:
         getattr(self, method_name)(self, **kwargs)

@@ -19,12 +19,10 @@ def seeded_clone(estimator: Any, random_state: Any) -> Any:
     if random_state is None:
         return estimator
     rng = check_random_state(random_state)
-    unset = [
-        name
-        for name, value in sorted(estimator.get_params().items())
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return estimator.set_params(**{name: int(rng.randint(2**31 - 1)) for name in unset})
+    for name, value in sorted(estimator.get_params().items()):
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            estimator.set_params(**{name: int(rng.randint(2**31 - 1))})
+    return estimator
 
 
 def groups_for(estimator: Any, groups: np.ndarray | None) -> dict[str, np.ndarray]:

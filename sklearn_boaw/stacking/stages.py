@@ -47,12 +47,11 @@ def stage_scores(
     members: Sequence[Member], inputs: Mapping[str, Any], classes: np.ndarray | None
 ) -> np.ndarray:
     """Return the fitted members' scores side by side."""
-    return np.column_stack(
-        [
-            _scores(member, side_by_side(inputs[view] for view in reads), classes)
-            for _, member, reads in members
-        ]
-    )
+    scores = [
+        _scores(member, side_by_side(inputs[view] for view in reads), classes)
+        for _, member, reads in members
+    ]
+    return np.column_stack(scores).astype(np.float64)
 
 
 def held_out_scores(

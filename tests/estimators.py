@@ -11,7 +11,7 @@ from sklearn_boaw import (
 
 ENCODERS = [
     KMeansBoAW(4, random_state=0),
-    KMeansBoAW(4, n_assignments=2, sigma=2.0, weighting="log_idf", norm="length", random_state=0),
+    KMeansBoAW(9, n_assignments=2, sigma=2.0, weighting="log_idf", norm="length", random_state=0),
     FisherVectorEncoder(3, random_state=0),
     FisherVectorEncoder(2, pca=1, weight_gradients=True, random_state=0),
     VLADEncoder(3, random_state=0),

@@ -6,7 +6,6 @@ is set, the areas whose peers use it run both ways, and each peer keeps its bett
 
 import argparse
 import dataclasses
-import importlib
 import os
 import pkgutil
 from concurrent.futures import ProcessPoolExecutor
@@ -20,16 +19,12 @@ AREAS = [area.name for area in pkgutil.iter_modules(speed.__path__) if area.name
 USE_OPENBLAS = {"bags", "fisher", "search"}
 
 
-def measure(area):
-    return list(importlib.import_module(f"{speed.__name__}.{area}").rows())
-
-
 def measure_in_new_process(area, environment):
     with (
         mock.patch.dict(os.environ, environment, clear=True),
         ProcessPoolExecutor(1, get_context("spawn")) as pool,
     ):
-        return pool.submit(measure, area).result()
+        return pool.submit(speed.measure, area).result()
 
 
 def best_rows(area):

@@ -16,7 +16,7 @@ def bag_of_words(
 ) -> np.ndarray:
     """Count each frame's nearest words over consecutive pieces of the given `lengths`.
 
-    With `sigma`, a word at distance d counts ``exp(-d² / 2σ²)``; beyond `max_distance`, nothing.
+    A word at distance d counts ``exp(-d² / 2 sigma²)``, or 1; beyond `max_distance`, nothing.
     """
     indices, weights = codebook.nearest(frames, n_assignments), None
     if sigma is not None or max_distance is not None:

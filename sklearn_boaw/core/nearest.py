@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn_boaw.core.kernels import worth_loading
 
 _NUMPY_CELLS = 1 << 19  # the most float64 values that NumPy's route holds at once
+_NARROW = 160  # the most columns for which a tile of frames fits the first-level cache
 
 
 class Codebook:
@@ -19,11 +20,12 @@ class Codebook:
         self.words = np.ascontiguousarray(words, dtype=np.float32)
         if self.words.ndim != 2 or self.words.size == 0 or not np.isfinite(self.words).all():
             raise ValueError("A codebook must be a finite (n_words, n_features) array.")
-        self._search = None
+        self._ranking = None
         if worth_loading(workload * (len(self.words) * 1e-8 + self.words.size * 1e-10)):
-            from sklearn_boaw.core.kernels.nearest import Search
+            from sklearn_boaw.core.kernels.expansion import Expansion
+            from sklearn_boaw.core.kernels.ranking import Ranking
 
-            self._search = Search(self.words)
+            self._ranking = Ranking(Expansion(self.words))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -33,10 +35,17 @@ class Codebook:
         frames = self._check(frames)
         if not 1 <= count <= len(self):
             raise ValueError(f"Cannot assign a frame to {count} of {len(self)} words.")
-        if self._search:
-            return self._search.nearest(frames, count)
-        blocks = np.array_split(frames, 1 + len(frames) * len(self) // _NUMPY_CELLS)
-        return np.concatenate([self._nearest_by_numpy(block, count) for block in blocks])
+        if self._ranking is None:
+            blocks = np.array_split(frames, 1 + len(frames) * len(self) // _NUMPY_CELLS)
+            return np.concatenate([self._nearest_by_numpy(block, count) for block in blocks])
+        if count > 1 or frames.shape[1] > _NARROW:
+            return self._ranking.nearest(frames, count)
+        from sklearn_boaw.core.kernels.nearest import clear_winners
+
+        winners = clear_winners(frames, self._ranking.expansion)[:, None]
+        if len(doubtful := np.flatnonzero(winners < 0)):
+            winners[doubtful] = self._ranking.nearest(frames[doubtful], 1)
+        return winners
 
     def ranked(self, frames: np.ndarray, count: int) -> np.ndarray:
         """Find the `count` nearest words of each frame, nearest first."""
@@ -49,8 +58,8 @@ class Codebook:
         frames, indices = self._check(frames), np.ascontiguousarray(indices, dtype=np.int32)
         if len(indices) != len(frames) or ((indices < 0) | (indices >= len(self))).any():
             raise ValueError("indices must hold one row of word numbers for each frame.")
-        if self._search:
-            from sklearn_boaw.core.kernels.nearest import squared_distances
+        if self._ranking:
+            from sklearn_boaw.core.kernels.ranking import squared_distances
 
             return squared_distances(frames, self.words, indices)
         return np.stack([_direct(frames, self.words[column]) for column in indices.T], axis=1)
@@ -71,7 +80,7 @@ class Codebook:
     def _check(self, frames: np.ndarray) -> np.ndarray:
         if frames.shape[1:] != self.words.shape[1:]:
             raise ValueError(
-                f"The frames have shape {frames.shape}, but words have {self.words.shape[1]} columns."
+                f"Frames of shape {frames.shape} do not suit words of {self.words.shape}."
             )
         return np.ascontiguousarray(frames, dtype=np.float32)
 

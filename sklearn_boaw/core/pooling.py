@@ -6,6 +6,7 @@ of pieces, sum the codes over each piece, and add up the pieces of each sample.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -128,6 +129,6 @@ def _running_sums(rows: np.ndarray) -> np.ndarray:
     if rows.shape[1] < 512:
         return rows.cumsum(axis=0)
     sums = rows.copy()  # cumsum works down one column at a time, which is slow for wide rows
-    for above, row in zip(sums, sums[1:], strict=False):
+    for above, row in pairwise(sums):
         row += above
     return sums

@@ -58,7 +58,7 @@ def own_starts(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
 
 
 def batch_edges(lengths: np.ndarray, most_rows: int, most_spans: int) -> np.ndarray:
-    """Group consecutive spans into batches within both limits; give each one's first, then the end."""
+    """Batch consecutive spans within both limits; give each batch's first span, then the end."""
     ends, edges = lengths.cumsum(), [0]
     while (first := edges[-1]) < len(lengths):
         fitting = int(ends.searchsorted(ends[first] - lengths[first] + most_rows, "right"))

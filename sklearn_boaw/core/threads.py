@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """Count the usable cores, or obey ``OMP_NUM_THREADS``, as set in joblib's and Dask's workers."""
+    """Count the usable cores, or obey ``OMP_NUM_THREADS``, as joblib's and Dask's workers set."""
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
     if limit.isdigit() and int(limit) > 0:
         return int(limit)

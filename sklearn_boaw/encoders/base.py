@@ -30,7 +30,7 @@ class Coder(NamedTuple):
 
 
 class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
-    """Learn a dictionary from frames, code each frame against it, and pool the codes of each sample.
+    """Learn a dictionary from frames, code each frame against it, and pool each sample's codes.
 
     The steps of ``transform``, of which a subclass supplies those in brackets, are: scale,
     [`_coder`], pool, [`_describe`], remove the speaker's mean if asked, [`_finish`].

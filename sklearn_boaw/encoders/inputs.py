@@ -11,7 +11,7 @@ from sklearn_boaw.core.segments import Segments
 
 
 def as_segments(X: Any) -> Segments:
-    """View `X` as Segments, without copying a list of arrays. A 2-D array has one frame a sample."""
+    """View `X` as Segments, without copying a list. A 2-D array has one frame a sample."""
     segments = as_sequences(X)
     if segments is None:
         return single_frames(check_array(X, ensure_all_finite=False))

@@ -25,7 +25,7 @@ class KMeansBoAW(BagEncoder):
     """Bag of audio words: how often a sample's frames fall near each word of a codebook.
 
     The output columns are ``word0, word1, ...``, or ``group0_word0, ...`` with several groups.
-    `FisherVectorEncoder` also records where the frames lie around each word, and often scores higher.
+    `FisherVectorEncoder` also records where frames lie around each word, and often scores higher.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ class KMeansBoAW(BagEncoder):
     n_assignments : int or "auto", default="auto"
         How many nearest words each frame counts for. "auto" is one for every 100 words.
     sigma : float, optional
-        Soft assignment: a word at distance d counts ``exp(-d² / 2σ²)`` instead of 1.
+        Soft assignment: a word at distance d counts ``exp(-d² / 2 sigma²)`` instead of 1.
     max_distance : float, optional
         A word further than this from the frame does not count.
     feature_groups : list, optional

@@ -22,8 +22,8 @@ def require_speakers(segments: Segments) -> np.ndarray:
 def centre_speakers(vectors: np.ndarray, segments: Segments, fallback: np.ndarray) -> None:
     """Subtract each speaker's mean row, in place. Empty samples take no part.
 
-    A speaker whose rows are all the same, as with a lone clip, would be left with zeros; `fallback`,
-    the mean of the training rows, stands in for that speaker's mean.
+    A speaker whose rows are all the same, as with a lone clip, would be left with zeros. Then
+    `fallback`, the mean of the training rows, stands in for that speaker's mean.
     """
     samples = np.flatnonzero(segments.lengths)
     _, speakers, counts = np.unique(

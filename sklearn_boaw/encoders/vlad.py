@@ -16,7 +16,7 @@ class VLADEncoder(GradientEncoder):
     """VLAD: for each k-means word, how the frames nearest to it deviate from it.
 
     Word k gives ``sum(x - word_k) / T`` over its frames, where the sample has T frames in all. The
-    output columns are ``word0_<column>, ...``. `FisherVectorEncoder` is the soft, second-order form.
+    output columns are ``word0_<column>, ...``. `FisherVectorEncoder` is its soft counterpart.
 
     Parameters
     ----------

@@ -1,210 +1,90 @@
-"""The nearest words of each frame: found in float32, with near-ties settled in float64.
+"""The one nearest word of each frame, for the frames where float32 leaves no doubt.
 
-A word's score is ``|w|² - 2 x·w``, the squared distance less ``|x|²``. While scoring, the words are
-dealt into slots and each slot's minimum is kept. The a-th smallest minimum bounds the a-th smallest
-score, so only a few slots need a second look.
+Lanes hold frames, so each frame's best and second-best scores stay in registers and nothing is
+stored. With narrow frames, where a score costs little, that is much faster than `ranking`.
 """
 
 import numpy as np
 from numba import types
 
 from sklearn_boaw.core.kernels import vectors as v
-from sklearn_boaw.core.kernels.compiling import kernel, reads, reduction, routine, writes
-from sklearn_boaw.core.kernels.products import BLOCK, score_block
+from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
+from sklearn_boaw.core.kernels.expansion import HUGE, Expansion, score_error
+from sklearn_boaw.core.kernels.products import add_products
 from sklearn_boaw.core.kernels.vectors import WIDTH
 
-_EPSILON = float(np.finfo(np.float32).eps)
-_TINY, _HUGE = 1e-30, 1e36  # squares outside this range are not safe in float32
 
-
-class Search:
-    """Words laid out for the kernel."""
-
-    def __init__(self, words: np.ndarray) -> None:
-        self.words = words
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.centre = words.mean(axis=0)  # small norms lose fewer digits in the expansion
-            centred = words - self.centre
-            self.panels = v.as_panels(-2 * centred)
-            self.biases = v.aligned(v.padded(len(words)))
-            self.biases[: len(words)] = np.einsum("ij,ij->i", centred, centred)
-        # If the scores could overflow, every frame is left to float64.
-        self.least_norm = 0.0 if self.biases.max() < _HUGE else np.inf
-        self.biases[len(words) :] = np.inf
-
-    def nearest(self, frames: np.ndarray, count: int) -> np.ndarray:
-        """Find each frame's `count` nearest words, in no particular order."""
-        slots = max(WIDTH, min(v.padded(3 * count), len(self.words) // WIDTH * WIDTH))
-        width = len(self.biases)
-        # The odd cache line keeps rows from competing for the same cache set.
-        scratch = (v.aligned(BLOCK, n) for n in (frames.shape[1], width + 16, slots))
-        chosen = np.empty((len(frames), count), np.int32)
-        arrays = self.words, self.centre, self.panels, self.biases
-        _search(frames, *arrays, self.least_norm, *scratch, v.aligned(1, width + WIDTH), chosen)
-        return chosen
-
-
-@reduction
-def _distance(frames: np.ndarray, row: int, words: np.ndarray, word: int) -> float:
-    distance = 0.0
-    for column in range(frames.shape[1]):
-        distance += (np.float64(frames[row, column]) - np.float64(words[word, column])) ** 2
-    return distance
-
-
-@reduction
-def _centre(frames: np.ndarray, row: int, centre: np.ndarray, block: np.ndarray, to: int) -> float:
-    """Copy a centred frame into the block, and return its squared norm."""
-    norm = np.float32(0)
-    for column in range(frames.shape[1]):
-        value = frames[row, column] - centre[column]
-        block[to, column] = value
-        norm += value * value
-    return float(norm)
+def clear_winners(frames: np.ndarray, expansion: Expansion) -> np.ndarray:
+    """Find each frame's nearest word, or -1 where another comes too close to tell."""
+    winners = np.empty(len(frames), np.int32)
+    arrays = expansion.centre, expansion.slopes, expansion.biases, expansion.least_norm
+    _find(frames, *arrays, v.aligned(1, frames.shape[1], WIDTH), v.aligned(4, WIDTH), winners)
+    return winners
 
 
 @routine
-def _margin(norm: float, score: float, columns: int) -> float:
-    """Bound the error in the difference of two scores near `score`, for a frame of that `norm`."""
-    return (columns + 8) * _EPSILON * (5 * norm + 3 * abs(norm + score)) + _TINY
+def _transpose(
+    frames: np.ndarray, first: int, count: int, centre: np.ndarray, tile: np.ndarray
+) -> object:
+    """Put centred frames in the lanes of `tile`, and return their squared norms."""
+    for lane in range(count):
+        for column in range(len(centre)):
+            tile[0, column, lane] = frames[np.uintp(first + lane), column]
+    norms = v.splat(0)
+    for column in range(len(centre)):
+        centred = v.subtract(v.load(tile, (0, column, 0)), v.broadcast(centre, (column,)))
+        v.store(tile, (0, column, 0), centred)
+        norms = v.fma(centred, centred, norms)
+    return norms
 
 
 @routine
-def _cut(values: np.ndarray, row: int, size: int, count: int) -> float:
-    """Find, by bisection, a value that `count` of a row's values reach, and more only in a tie."""
-    lows = highs = v.load(values, (row, 0))
-    for start in range(WIDTH, size, WIDTH):
-        more = v.load(values, (row, start))
-        lows, highs = v.minimum(lows, more), v.maximum(highs, more)
-    low, high = v.smallest(lows), v.largest(highs)
-    if count == 1:
-        return low
-    while True:
-        middle = np.float32(0.5) * (low + high)
-        if not low < middle < high:
-            middle = low  # only this value is left to try
-        reached = 0
-        for start in range(0, size, WIDTH):
-            reached += v.count_lanes(v.at_most(v.load(values, (row, start)), v.splat(middle)))
-        if middle == low:
-            return low if reached >= count else high
-        if reached == count:
-            return middle
-        low, high = (middle, high) if reached < count else (low, middle)
-
-
-@routine
-def _shortlist(
-    scores: np.ndarray, minima: np.ndarray, row: int, size: int, bound: float, listed: np.ndarray
-) -> int:
-    """List the words whose score is within `bound`, and return how many there are."""
-    found, slots = 0, minima.shape[1]
-    for start in range(0, slots, WIDTH):
-        lanes = v.at_most(v.load(minima, (row, start)), v.splat(bound))
-        while lanes:
-            word = start + v.first_lane(lanes)
-            while word < size:
-                listed[np.uintp(found)] = word
-                found += scores[row, np.uintp(word)] <= bound
-                word += slots
-            lanes = v.later_lanes(lanes)
-    return found
-
-
-@routine
-def _narrow(
-    scores: np.ndarray, row: int, listed: np.ndarray, found: int, count: int, values: np.ndarray
-) -> float:
-    """Find the `count`-th smallest score on the shortlist, leaving its scores in `values`."""
-    highest = np.float32(-np.inf)
-    for i in range(found):
-        values[0, i] = scores[row, np.uintp(listed[i])]
-        highest = max(highest, values[0, i])
-    v.store(values, (0, found), v.splat(highest))
-    cut, last = _cut(values, 0, found, count), np.float32(-np.inf)
-    for i in range(found):
-        last = max(last, values[0, i] if values[0, i] <= cut else last)
-    return float(last)
-
-
-@routine
-def _settle(
-    frames: np.ndarray, row: int, words: np.ndarray, doubtful: np.ndarray, chosen: np.ndarray
-) -> None:
-    """Fill `chosen` with the nearest of the `doubtful` words, the lowest index winning a tie."""
-    best = np.full(len(chosen), np.inf)
-    chosen[:] = doubtful[0]
-    for word in doubtful:
-        distance, place = _distance(frames, row, words, word), len(chosen)
-        while place and (distance, word) < (best[place - 1], chosen[place - 1]):
-            place -= 1
-        if place < len(chosen):
-            for later in range(len(chosen) - 1, place, -1):
-                best[later], chosen[later] = best[later - 1], chosen[later - 1]
-            best[place], chosen[place] = distance, word
+def _compete(scores: object, word: int, standings: tuple) -> tuple:
+    best, second, winners = standings
+    return (
+        v.minimum(scores, best),
+        v.minimum(second, v.maximum(scores, best)),
+        v.where_less(scores, best, v.splat(word), winners),
+    )
 
 
 @kernel(
-    *(reads("float32", ndim) for ndim in (2, 2, 1, 3, 1)),
+    *(reads("float32", ndim) for ndim in (2, 1, 2, 1)),
     types.float64,
-    *[writes("float32", 2)] * 4,
-    writes("int32", 2),
+    writes("float32", 3),
+    writes("float32", 2),
+    writes("int32", 1),
 )
-def _search(
+def _find(
     frames: np.ndarray,
-    words: np.ndarray,
     centre: np.ndarray,
-    panels: np.ndarray,
+    slopes: np.ndarray,
     biases: np.ndarray,
     least_norm: float,
-    block: np.ndarray,
-    scores: np.ndarray,
-    minima: np.ndarray,
-    values: np.ndarray,
-    chosen: np.ndarray,
+    tile: np.ndarray,
+    results: np.ndarray,
+    winners: np.ndarray,
 ) -> None:
-    size, count, slots = len(words), chosen.shape[1], minima.shape[1]
-    listed, norms = np.empty(size + 1, np.int32), np.empty(BLOCK)
-    for first in range(0, len(frames), BLOCK):
-        rows = min(BLOCK, len(frames) - first)
-        for row in range(rows):
-            norms[row] = least_norm + _centre(frames, first + row, centre, block, row)
-            for slot in range(0, slots, WIDTH):
-                v.store(minima, (row, slot), v.splat(_HUGE * 10))
-        score_block(block, panels, biases, scores, minima)
-
-        for row in range(rows):
-            sure = doubtful = 0
-            if norms[row] < _HUGE:
-                cut = _cut(minima, row, slots, count) if count <= slots else _HUGE * 10
-                bound = np.float32(cut + _margin(norms[row], cut, len(centre)))
-                found = _shortlist(scores, minima, row, size, bound, listed)
-                if found == count:
-                    for i in range(count):
-                        chosen[first + row, i] = listed[i]
-                    continue
-                last = _narrow(scores, row, listed, found, count, values)
-                margin = _margin(norms[row], last, len(centre))
-                for i in range(found):
-                    word, score = listed[i], values[0, i]
-                    chosen[first + row, sure] = listed[doubtful] = word
-                    sure += score < last - margin and sure < count - 1
-                    doubtful += abs(score - last) <= margin
-            else:
-                doubtful = size
-                for word in range(size):
-                    listed[word] = word
-            if doubtful == 1:
-                chosen[first + row, sure] = listed[0]
-            else:
-                _settle(frames, first + row, words, listed[:doubtful], chosen[first + row, sure:])
-
-
-@kernel(reads("float32", 2), reads("float32", 2), reads("int32", 2))
-def squared_distances(frames: np.ndarray, words: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Compute the squared distance from each frame to each of the words listed for it."""
-    distances = np.empty(indices.shape)
-    for row in range(len(indices)):
-        for i in range(indices.shape[1]):
-            distances[row, i] = _distance(frames, row, words, indices[row, i])
-    return distances
+    for first in range(0, len(frames), WIDTH):
+        count = min(WIDTH, len(frames) - first)
+        v.store(results, (0, 0), _transpose(frames, first, count, centre, tile))
+        standings = v.splat(np.inf), v.splat(np.inf), v.splat(0)
+        for word in range(0, len(slopes), 6):
+            starts = (
+                v.broadcast(biases, (word,)),
+                v.broadcast(biases, (word + 1,)),
+                v.broadcast(biases, (word + 2,)),
+                v.broadcast(biases, (word + 3,)),
+                v.broadcast(biases, (word + 4,)),
+                v.broadcast(biases, (word + 5,)),
+            )
+            a, b, c, d, e, f = add_products(slopes, word, tile, 0, starts)
+            standings = _compete(b, word + 1, _compete(a, word, standings))
+            standings = _compete(d, word + 3, _compete(c, word + 2, standings))
+            standings = _compete(f, word + 5, _compete(e, word + 4, standings))
+        for row in range(3):
+            v.store(results, (row + 1, 0), standings[row])
+        for lane in range(count):
+            norm, best, second = least_norm + results[0, lane], results[1, lane], results[2, lane]
+            clear = (norm < HUGE) & (second - best > score_error(norm, best, len(centre)))
+            winners[np.uintp(first + lane)] = results[3, lane] if clear else -1

@@ -42,6 +42,21 @@ class Affine:
 
 
 @routine
+def add_products(rows: np.ndarray, row: int, panels: np.ndarray, panel: int, sums: tuple) -> tuple:
+    """Add to six vectors the dot products of six consecutive rows with each lane of a panel."""
+    a, b, c, d, e, f = sums
+    for column in range(panels.shape[1]):
+        lanes = load(panels, (panel, column, 0))
+        a = fma(broadcast(rows, (row, column)), lanes, a)
+        b = fma(broadcast(rows, (row + 1, column)), lanes, b)
+        c = fma(broadcast(rows, (row + 2, column)), lanes, c)
+        d = fma(broadcast(rows, (row + 3, column)), lanes, d)
+        e = fma(broadcast(rows, (row + 4, column)), lanes, e)
+        f = fma(broadcast(rows, (row + 5, column)), lanes, f)
+    return a, b, c, d, e, f
+
+
+@routine
 def score_block(
     block: np.ndarray,
     panels: np.ndarray,
@@ -57,15 +72,10 @@ def score_block(
         word = panel * WIDTH
         slot = word % minima.shape[1]
         for row in range(0, BLOCK, 6):
-            a = b = c = d = e = f = load(biases, (word,))
-            for column in range(panels.shape[1]):
-                words = load(panels, (panel, column, 0))
-                a = fma(broadcast(block, (row, column)), words, a)
-                b = fma(broadcast(block, (row + 1, column)), words, b)
-                c = fma(broadcast(block, (row + 2, column)), words, c)
-                d = fma(broadcast(block, (row + 3, column)), words, d)
-                e = fma(broadcast(block, (row + 4, column)), words, e)
-                f = fma(broadcast(block, (row + 5, column)), words, f)
+            bias = load(biases, (word,))
+            a, b, c, d, e, f = add_products(
+                block, row, panels, panel, (bias, bias, bias, bias, bias, bias)
+            )
             _keep(a, row, word, slot, scores, minima)
             _keep(b, row + 1, word, slot, scores, minima)
             _keep(c, row + 2, word, slot, scores, minima)

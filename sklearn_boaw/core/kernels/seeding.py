@@ -10,9 +10,9 @@ from numba import types
 
 from sklearn_boaw.core.kernels import vectors as v
 from sklearn_boaw.core.kernels.compiling import kernel, reads, reduction, routine, writes
+from sklearn_boaw.core.kernels.expansion import EPSILON, TINY
 from sklearn_boaw.core.kernels.vectors import WIDTH
 
-_EPSILON = float(np.finfo(np.float32).eps)
 _VALUES_PER_CALL = 1 << 31  # returns to Python several times a second, so that Ctrl-C is heard
 
 
@@ -133,7 +133,7 @@ def _spread(
     A frame can gain from word w only if its rounded copy r lies within the frame's current distance
     plus its rounding error: ``screen - 2 r·w <= -|w|²``, where ``screen = |r|² - reach²``.
     """
-    slack = 4 * (len(centre) + 8) * _EPSILON
+    slack = 4 * (len(centre) + 8) * EPSILON
     word = np.empty(len(centre), np.float32)
     for draw in range(len(uniforms)):
         latest, norm = chosen[draw], 0.0
@@ -141,7 +141,7 @@ def _spread(
             value = (frames[latest, column] - centre[column]) * unit
             word[column] = -2 * value
             norm += value * value
-        limit = v.splat(1e-30 - norm * (1 - slack))
+        limit = v.splat(TINY - norm * (1 - slack))
         for tile in range(len(codes)):
             first, products = tile * WIDTH, v.splat(0)
             for column in range(len(word)):

@@ -49,7 +49,7 @@ def aligned(*shape: int) -> np.ndarray:
 
 
 def as_panels(rows: np.ndarray) -> np.ndarray:
-    """Lay out a matrix as (panel, column, lane), so that one load gives a column of `WIDTH` rows."""
+    """Lay out a matrix as (panel, column, lane), so one load gives a column of `WIDTH` rows."""
     panels = aligned(padded(len(rows)) // WIDTH, rows.shape[1], WIDTH)
     for panel, start in zip(panels, range(0, len(rows), WIDTH), strict=True):
         panel[:, : len(rows) - start] = rows[start : start + WIDTH].T
@@ -118,7 +118,12 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def define(emit: Callable[..., Any]) -> Any:
         typed = signature, lambda context, builder, _, args: emit(builder, *args)
-        by_arity = (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)
+        by_arity = (
+            lambda _, a: typed,
+            lambda _, a, b: typed,
+            lambda _, a, b, c: typed,
+            lambda _, a, b, c, d: typed,
+        )
         return intrinsic(by_arity[len(signature.args) - 1])
 
     return define
@@ -142,6 +147,12 @@ def splat(builder: Any, value: Any) -> Any:
 def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Compute ``a * b + c``."""
     return _call(builder, "fmuladd", _FLOATS, a, b, c)
+
+
+@_operation(_vector(_vector, _vector, _vector, _vector))
+def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Compute ``then if a < b else otherwise``."""
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
 @_operation(_vector(_vector))

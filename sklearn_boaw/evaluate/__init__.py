@@ -1,1 +1,1 @@
-"""The ``boaw`` command."""
+"""The ``boaw`` command, confidence intervals, and saving models."""

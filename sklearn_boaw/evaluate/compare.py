@@ -1,0 +1,205 @@
+"""What ``boaw evaluate`` does."""
+
+import json
+import sys
+import textwrap
+from argparse import Namespace
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+from tqdm import tqdm
+
+from sklearn_boaw.core.files import atomic_write
+from sklearn_boaw.datasets import make_emotional_speech
+from sklearn_boaw.evaluate import folds, methods
+from sklearn_boaw.evaluate.corpus import Corpus, check_audio, read_corpus
+from sklearn_boaw.evaluate.experiment import Experiment, Method, Predictions
+from sklearn_boaw.evaluate.labels import LabelsFile, listed
+from sklearn_boaw.evaluate.report import Record, format_table, score_or_worst, score_task
+
+SYNTHETIC_CLIPS = 72
+SYNTHETIC_TARGETS = ["arousal", "valence", "dominance"]
+
+
+def evaluate(options: Namespace) -> int:
+    """Compare methods on the user's labels file, or else on synthetic speech."""
+    if options.labels is not None:
+        return _compare(options, LabelsFile(options.labels))
+    with TemporaryDirectory() as folder:
+        make_emotional_speech(SYNTHETIC_CLIPS, folder=folder, random_state=options.seed)
+        return _compare(options, LabelsFile(Path(folder, "labels.csv")))
+
+
+def _compare(options: Namespace, labels: LabelsFile) -> int:
+    """Check everything that can be checked, run the comparison, then print and write it."""
+    experiment = _experiment(options, labels)
+    corpus = experiment.corpus
+    folds.check_labels(corpus, experiment.splits)
+    _check_options(options, corpus)
+    plan = _plan(options)
+    check_audio(corpus.clips)
+    _introduce(options, experiment)
+
+    predictions, complete = _run(experiment, plan)
+    records = [r for task in corpus.tasks for r in score_task(experiment, task, predictions)]
+    print(format_table(records), end="\n\n")
+    _explain(options, corpus, records)
+    if options.json:
+        with atomic_write(options.json) as file:
+            file.write(json.dumps(records, indent=2).encode() + b"\n")
+    if options.save:
+        _save_best(options, experiment, [method for method, _ in predictions], records)
+    return 0 if complete else 1
+
+
+def _experiment(options: Namespace, labels: LabelsFile) -> Experiment:
+    targets = options.target or _default_targets(options, labels)
+    corpus = read_corpus(labels, targets, options.group, options.task)
+    if options.split:
+        splits = folds.fixed_split(labels.identifiers(options.split), options.train, options.test)
+    elif options.folds.isdecimal():
+        splits = folds.grouped_folds(corpus, int(options.folds))
+    else:
+        splits = folds.given_folds(labels.identifiers(options.folds))
+    return Experiment(corpus, splits, options.seed)
+
+
+def _default_targets(options: Namespace, labels: LabelsFile) -> list[str]:
+    if options.labels is None:
+        return ["emotion"] if options.task == "classification" else SYNTHETIC_TARGETS
+    roles = ["file", "start", "end", "speaker", options.group, options.folds, options.split]
+    taken = {labels.find(name) for name in roles if name}
+    rest = [column for column in labels.columns if column not in taken]
+    if len(rest) != 1:
+        raise ValueError(
+            f"Say what to predict with --target, from {listed(rest or labels.columns)}."
+        )
+    return rest
+
+
+def _check_options(options: Namespace, corpus: Corpus) -> None:
+    for model in options.model:
+        if not any(methods.suits(model, task) for task in corpus.tasks):
+            raise ValueError(f"--model {model} predicts numbers, but the targets are classes.")
+    if not options.split and (options.train, options.test) != (["train"], ["test"]):
+        raise ValueError("--train and --test need --split, to name the column of partitions.")
+    if options.speaker_norm and corpus.group_name is None:
+        raise ValueError("--speaker-norm needs the speakers: name their column with --group.")
+    if options.save and len(corpus.tasks) > 1:
+        raise ValueError("--save needs either one target of classes, or only numeric targets.")
+    outputs = [path.resolve() for path in (options.json, options.save) if path]
+    for path in outputs:
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: give a file in a folder that exists.")
+        if outputs.count(path) > 1 or (options.labels and path == options.labels.resolve()):
+            raise ValueError(f"The labels, --json and --save must be different files: {path}.")
+
+
+def _plan(options: Namespace) -> dict[methods.Features, list[str]]:
+    """List the models to fit on each kind of features, with the baseline first."""
+
+    def extractor(name: str) -> object:
+        built = methods.make_extractor(
+            name, options.cache, model=options.pretrained, layer=options.layer
+        )
+        return built.fit()  # so that a wrong model or layer shows before the long work
+
+    baseline = methods.functionals(options.baseline, extractor(options.baseline))
+    plan = {baseline: list(dict.fromkeys([methods.BASELINE_MODEL, *options.model]))}
+    for name in options.extractor if options.encoder else ():
+        routes = methods.encodings(
+            name,
+            extractor(name),
+            options.encoder,
+            speaker_norm=options.speaker_norm,
+            tune=options.tune,
+        )
+        plan |= dict.fromkeys(routes, options.model)
+    return plan
+
+
+def _run(
+    experiment: Experiment, plan: dict[methods.Features, list[str]]
+) -> tuple[Predictions, bool]:
+    """Return the predictions, and whether all were made: one failure must not cost the rest."""
+    predictions: Predictions = {}
+    complete = True
+    total = len(plan) * len(experiment.splits)
+    with tqdm(total=total, unit="fold", leave=False, disable=None) as progress:
+        for features, models in plan.items():
+            progress.set_description(features.name)
+            try:
+                predictions |= experiment.predict(features, models, progress.update)
+            except ValueError as error:
+                if not predictions:  # nothing can be compared without the baseline
+                    raise
+                progress.write(f"boaw: {features.name} is left out: {error}", sys.stderr)
+                complete = False
+    return predictions, complete
+
+
+def _introduce(options: Namespace, experiment: Experiment) -> None:
+    corpus = experiment.corpus
+    size = f"{len(corpus.clips)} clips"
+    if options.labels is None:
+        _say("Data", f"{size} of synthetic speech, from {len(set(corpus.groups))} voices.")
+    elif corpus.group_name is None:
+        _say("Data", f"{size} in {options.labels}.")
+    else:
+        groups = f"{len(set(corpus.groups))} values of {corpus.group_name!r}"
+        _say("Data", f"{size} in {options.labels}, with {groups}.")
+    for task in corpus.tasks:
+        for target, count in zip(task.targets, (~task.known).sum(axis=0), strict=True):
+            if count:
+                _say("", f"Clips without a label for {target!r}, which are not scored: {count}.")
+    _say("Split", folds.describe_folds(corpus, experiment.splits))
+    if options.labels and corpus.group_name and not options.group:
+        _say(
+            "",
+            f"No --group was given. Without one, speakers may be shared between folds, so the "
+            f"column {corpus.group_name!r} was taken.",
+        )
+
+
+def _explain(options: Namespace, corpus: Corpus, records: list[Record]) -> None:
+    meanings = {
+        "CCC": "concordance correlation: 1 is perfect, and a constant guess scores 0.",
+        "UAR": "unweighted average recall: 1 is perfect, and chance is 1 / number of classes.",
+    }
+    for metric in dict.fromkeys(record["metric"] for record in records):
+        _say(metric, meanings[metric].capitalize())
+    unit = corpus.group_name or "file"
+    if any(record["low"] is None for record in records):
+        _say("Note", f"An interval needs test clips of more than one {unit}.")
+    _say("*", f"The best score. The intervals come from resampling by {unit}.")
+    if options.speaker_norm:
+        _say(
+            "Note",
+            "speaker_norm uses each test speaker's other clips, without their labels. "
+            "Compare its scores only with others that do.",
+        )
+    if options.labels is None:
+        _say("Note", "The data are synthetic, so these scores say nothing about real speech.")
+        _say("Next", "boaw evaluate labels.csv --target COLUMN --group speaker")
+
+
+def _save_best(
+    options: Namespace, experiment: Experiment, candidates: list[Method], records: list[Record]
+) -> None:
+    from sklearn_boaw.evaluate.storage import save_model  # skops takes a while to load
+
+    def mean_score(method: Method) -> float:
+        return fmean(score_or_worst(record) for record in records if record["model"] == method.name)
+
+    best = max(candidates, key=mean_score)
+    save_model(experiment.refit(best, experiment.corpus.tasks[0]), options.save)
+    clips = "CLIPS.csv (with file and speaker)" if best.features.speaker_norm else "FILES..."
+    _say("Saved", f"{best.name}, refitted on every clip.")
+    _say("Next", f"boaw predict {options.save} {clips}")
+
+
+def _say(heading: str, text: str) -> None:
+    """Print a sentence to a line, beside a heading."""
+    indented = textwrap.indent(text.replace(". ", ".\n"), " " * 7)
+    print(heading + indented[len(heading) :], flush=True)

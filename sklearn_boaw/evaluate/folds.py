@@ -1,0 +1,82 @@
+"""Which clips train and which are scored, and how to say so."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sklearn_boaw.evaluate.corpus import Corpus
+from sklearn_boaw.evaluate.labels import identifier, listed
+from sklearn_boaw.splits import Split, inner_splits
+
+NEVER_TESTED = "-1"  # as in scikit-learn's PredefinedSplit
+
+
+def grouped_folds(corpus: Corpus, count: int) -> list[Split]:
+    """Make up to `count` folds of whole groups, balancing the first target's classes if any."""
+    if count < 2:
+        raise ValueError(f"Cross-validation needs at least 2 folds; got {count}.")
+    if len(set(corpus.groups)) < 2:
+        raise ValueError(f"Folds need more than one {corpus.group_name or 'file'}.")
+    task = corpus.tasks[0]
+    strata = task.y.astype(str) if task.is_classification else task.y
+    splits = inner_splits(count, strata, corpus.groups, stratify=task.is_classification)
+    return [(train, test) for train, test in splits if len(test)]
+
+
+def given_folds(folds: np.ndarray) -> list[Split]:
+    """Hold out each value of a fold column in turn."""
+    if len(set(folds)) < 2:
+        raise ValueError(f"The fold column needs at least two values; it has only '{folds[0]}'.")
+    names = sorted(set(folds) - {NEVER_TESTED})
+    return [(np.flatnonzero(folds != name), np.flatnonzero(folds == name)) for name in names]
+
+
+def fixed_split(partitions: np.ndarray, train: Sequence[str], test: Sequence[str]) -> list[Split]:
+    """Train on the partitions that `train` names, and score those that `test` names."""
+    train, test = ([identifier(name) for name in names] for names in (train, test))
+    if absent := [name for name in (*train, *test) if name not in partitions]:
+        raise ValueError(
+            f"No clip is marked {listed(absent)}. Choose --train and --test from "
+            f"{listed(np.unique(partitions))}."
+        )
+    if set(train) & set(test):
+        raise ValueError("--train and --test must name different partitions.")
+    return [(np.flatnonzero(np.isin(partitions, train)), np.flatnonzero(np.isin(partitions, test)))]
+
+
+def tested_rows(splits: list[Split]) -> np.ndarray:
+    """List the clips that get a prediction, fold after fold."""
+    return np.concatenate([test for _, test in splits])
+
+
+def check_labels(corpus: Corpus, splits: list[Split]) -> None:
+    """Refuse splits that leave a target with nothing to learn from or nothing to score."""
+    for task in corpus.tasks:
+        for target, known in zip(task.targets, task.known.T, strict=True):
+            if min(known[train].sum() for train, _ in splits) < 2:
+                raise ValueError(f"A training set has fewer than two labels for {target!r}.")
+            if known[tested_rows(splits)].sum() < 2:
+                raise ValueError(f"The test clips have fewer than two labels for {target!r}.")
+
+
+def describe_folds(corpus: Corpus, splits: list[Split]) -> str:
+    """Say how the clips are split, and whether that keeps speakers apart."""
+    layout = f"{len(splits)} folds."
+    if len(splits) == 1:
+        train, test = map(len, splits[0])
+        unused = len(corpus.clips) - train - test
+        layout = f"{train} clips to train on, {test} to test on"
+        layout += f", {unused} in neither." if unused else "."
+    if corpus.group_name is None:
+        return (
+            f"{layout} No --group was given, so speakers may be shared between folds, "
+            "and the scores and intervals may be too good to hold for new speakers."
+        )
+    groups = corpus.groups
+    shared = {group for train, test in splits for group in set(groups[train]) & set(groups[test])}
+    if shared:
+        return (
+            f"{layout} Of the {len(set(groups))} values of {corpus.group_name!r}, {len(shared)} "
+            "are shared between training and test, so the scores may not hold for new speakers."
+        )
+    return f"{layout} No {corpus.group_name} is in both training and test."

@@ -1,0 +1,116 @@
+"""The extractors, encoders and models that the command compares, by name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import get_tags
+
+import sklearn_boaw as boaw
+from sklearn_boaw.evaluate.corpus import Task
+from sklearn_boaw.fitting import PerTargetRegressor
+from sklearn_boaw.stacking.members import CLIP, ScaledLinear, default_members
+
+Steps = list[tuple[str, Any]]
+
+FEATURE_SETS = {"ComParE": "ComParE_2016", "eGeMAPS": "eGeMAPSv02"}
+EXTRACTORS = [*FEATURE_SETS, "pretrained"]
+
+# Each encoder, and the sizes that --tune tries.
+ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[int]]]] = {
+    "mean": (lambda: boaw.StatisticsEncoder(["mean"]), {}),
+    "statistics": (lambda: boaw.StatisticsEncoder(), {}),
+    "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), {"n_words": [125, 500, 2000]}),
+    "kmeans": (lambda: boaw.KMeansBoAW(), {"n_words": [125, 500, 2000]}),
+    "autoencoder": (lambda: boaw.AutoencoderBoAW(), {"n_words": [125, 500, 2000]}),
+    "fisher": (lambda: boaw.FisherVectorEncoder(), {"n_components": [4, 16, 64]}),
+    "vlad": (lambda: boaw.VLADEncoder(), {"n_words": [4, 16, 64]}),
+    "subdictionary": (
+        lambda: boaw.SubDictionaryEncoder(boaw.FisherVectorEncoder()),
+        {"encoder__n_components": [4, 16, 64]},
+    ),
+}
+NETWORKS = ["dense", "ladder"]
+MODELS = ["ridge", "svm", "stack", *NETWORKS]
+BASELINE_MODEL = "ridge"
+ALPHAS = np.logspace(-4, 6, 21)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One route from audio to a matrix."""
+
+    name: str
+    extractor: Any
+    steps: Steps
+    grid: dict[str, list[int]] = field(default_factory=dict)
+    speaker_norm: bool = False
+    uses_labels: bool = False
+
+
+def make_extractor(name: str, cache: Path | None, **pretrained: Any) -> Any:
+    """Build an extractor of frames. `pretrained` holds the model and the layer, or None."""
+    if name in FEATURE_SETS:
+        return boaw.OpenSmileExtractor(FEATURE_SETS[name], cache=cache)
+    chosen = {key: value for key, value in pretrained.items() if value is not None}
+    return boaw.PretrainedExtractor(cache=cache, **chosen)
+
+
+def functionals(name: str, extractor: Any) -> Features:
+    """Summarise each clip without a codebook: the baseline. It takes `extractor` over."""
+    if name in FEATURE_SETS:
+        return Features(f"{name} functionals", extractor.set_params(level="functionals"), _scaled())
+    return Features(
+        f"{name} functionals", extractor, [("encoder", boaw.StatisticsEncoder()), *_scaled()]
+    )
+
+
+def encodings(
+    name: str, extractor: Any, encoders: Sequence[str], *, speaker_norm: bool, tune: bool
+) -> Iterator[Features]:
+    """Follow an extractor with each encoder, and again with ``speaker_norm`` if that is asked."""
+    for encoder_name in encoders:
+        make, sizes = ENCODERS[encoder_name]
+        grid = {f"encoder__{key}": values for key, values in sizes.items() if tune}
+        for normalised in [False, True] if speaker_norm else [False]:
+            encoder = make().set_params(speaker_norm=normalised)
+            scaling = _scaled() if isinstance(encoder, boaw.StatisticsEncoder) else []
+            label = f"{name} {encoder_name}" + (" (speaker_norm)" if normalised else "")
+            steps = [("encoder", encoder), *scaling]
+            yield Features(
+                label, extractor, steps, grid, normalised, encoder_name == "subdictionary"
+            )
+
+
+def suits(model: str, task: Task) -> bool:
+    """Say whether a model can learn a task: the networks predict only numbers."""
+    return not (model in NETWORKS and task.is_classification)
+
+
+def make_model(name: str, task: Task, view: Any = None) -> Any:
+    """Build the last step of a pipeline. `view` is an encoder for the stack to fit by itself."""
+    if name in NETWORKS:  # they take missing labels as they come
+        return boaw.DenseRegressor() if name == "dense" else boaw.LadderRegressor()
+    if task.is_classification:
+        ridge, final = RidgeClassifierCV(alphas=ALPHAS, class_weight="balanced"), None
+    else:
+        ridge = RidgeCV(alphas=ALPHAS, alpha_per_target=True)
+        final = ScaledLinear(ridge)
+    model = {
+        "ridge": ridge,
+        "svm": dict(default_members(classifier=task.is_classification))["svm"],
+        "stack": boaw.StrengthModelStack(final_estimator=final, features=view),
+    }[name]
+    gaps = (task.known != task.known[:, :1]).any()
+    if task.y.ndim == 2 and (gaps or not get_tags(model).target_tags.multi_output):
+        return PerTargetRegressor(model)
+    return model
+
+
+def _scaled() -> Steps:
+    clip = FunctionTransformer(np.clip, kw_args={"a_min": -CLIP, "a_max": CLIP})
+    return [("scale", StandardScaler()), ("clip", clip)]

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_boaw.core import weighting
+from sklearn_boaw.core.scaling import rescale
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.core.spans import cut_spans
 from sklearn_boaw.encoders.base import Coder, FrameEncoder
@@ -31,6 +32,8 @@ class BagEncoder(FrameEncoder):
     sparse_output: bool
     codebooks_: list[np.ndarray]
     """One ``(n_words, n_columns)`` array for each group."""
+    output_scaling_: np.ndarray  # offsets and divisors, only from an openXBOW codebook file
+    file_columns_: np.ndarray  # which columns of openXBOW's input are features, likewise
 
     @abstractmethod
     def _group_coder(self, group: int, n_frames: int) -> Coder:
@@ -149,6 +152,7 @@ class BagEncoder(FrameEncoder):
         return self.weighting in ("idf", "log_idf")
 
     def _calibrate(self, segments: Segments) -> None:
+        vars(self).pop("output_scaling_", None)
         if self._uses_idf:
             n_holding, lock = np.zeros(self._n_features_out, int), threading.Lock()
 
@@ -169,8 +173,10 @@ class BagEncoder(FrameEncoder):
         if self._uses_idf:
             bags *= self.idf_
         if self.norm == "length":
-            return weighting.divide_rows(bags, lengths)
-        return weighting.normalize_rows(bags, self.norm)
+            bags = weighting.divide_rows(bags, lengths)
+        else:
+            bags = weighting.normalize_rows(bags, self.norm)
+        return rescale(bags, *self.output_scaling_) if hasattr(self, "output_scaling_") else bags
 
     def _encode(self, segments: Segments) -> Any:
         if not self.sparse_output:

@@ -182,17 +182,46 @@ class KMeansBoAW(BagEncoder):
         return self
 
     @classmethod
-    def from_openxbow(cls, path: str | os.PathLike[str], **options: Any) -> Self:
-        """Load an openXBOW codebook file as a fitted encoder that gives the command's bags."""
+    def from_openxbow(cls, path: str | os.PathLike[str], **unstored: Any) -> Self:
+        """Load an openXBOW codebook file as a fitted encoder that gives the command's bags.
+
+        Only a sample without frames differs: it has zeros where the command has 0.001. As ``fit``
+        learns afresh, wrap the encoder in ``FrozenEstimator`` to keep it in a pipeline.
+
+        Parameters
+        ----------
+        path : path
+            A codebook of any version, without text, n-grams, ``-gmm`` or ``-e``.
+        **unstored
+            What the file does not say. ``attributes`` is the value of ``-attributes`` or
+            ``-attributesAlt``, needed unless the groups are consecutive columns. ``norm`` is that
+            of ``-norm``. Files of version 0.1 also lack ``n_assignments`` and ``sigma``.
+
+        Returns
+        -------
+        KMeansBoAW
+            An encoder of frames that hold only the features, in file order, as `read_openxbow`
+            gives them.
+        """
         from sklearn_boaw.encoders.openxbow import load_bag
 
-        return load_bag(cls, path, **options)
+        return load_bag(cls, path, **unstored)
 
-    def to_openxbow(self, path: str | os.PathLike[str]) -> None:
-        """Write an openXBOW codebook file, or say which setting the format cannot hold."""
+    def to_openxbow(self, path: str | os.PathLike[str], *, attributes: str | None = None) -> None:
+        """Write an openXBOW codebook file, or say which setting the format cannot hold.
+
+        Parameters
+        ----------
+        path : path
+            Where to write.
+        attributes : str, optional
+            The ``-attributes`` or ``-attributesAlt`` with which the file will be used, as scaling
+            is stored by column. The default is a name followed by the features or, for an encoder
+            from `from_openxbow`, the layout of its file.
+        """
         from sklearn_boaw.encoders.openxbow import save_bag
 
-        save_bag(self, path)
+        save_bag(self, path, attributes=attributes)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,0 +1,111 @@
+"""Printing float32 numbers as Java does: the fewest digits that read back the same."""
+
+import math
+
+import numpy as np
+from numba import types
+
+from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
+
+_TINY = float(np.finfo(np.float32).tiny)
+_LONGEST_ENTRY = 32  # an index, a colon and a number
+_POWERS = np.array([float(10**exponent) for exponent in range(60)])
+_ZERO, _POINT, _MINUS, _COLON, _EXPONENT = b"0.-:E"
+
+
+def print_rows(rows: np.ndarray, separator: bytes, sparse: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Print finite `rows`, with `separator` after each entry; return the text and each row's end.
+
+    With `sparse`, an entry is ``column:value``, counted from 1, and zeros are left out.
+    """
+    text = np.empty(rows.size * (_LONGEST_ENTRY + len(separator)), np.uint8)
+    ends = np.empty(len(rows), np.int64)
+    rows = np.ascontiguousarray(rows, np.float32)
+    _print_rows(rows, np.frombuffer(separator, np.uint8), sparse, text, ends)
+    return text, ends
+
+
+@routine
+def _shift(value: float, places: int) -> float:
+    return value * _POWERS[places] if places >= 0 else value / _POWERS[-places]
+
+
+@routine
+def _shortest(value: float) -> tuple[int, int]:
+    """Find the shortest digits, and how many of them follow the point, for a positive float32."""
+    # Six digits always survive float32, so fewer can only show as trailing zeros.
+    places = (5 if value >= _TINY else 0) - math.floor(math.log10(value))
+    digits = np.rint(_shift(value, places))
+    while np.float32(_shift(digits, -places)) != value:
+        places += 1
+        digits = np.rint(_shift(value, places))
+    whole = int(digits)
+    while whole % 10 == 0:
+        whole, places = whole // 10, places - 1
+    return whole, places
+
+
+@routine
+def _count_digits(whole: int) -> int:
+    count = 1
+    while whole >= _POWERS[count]:
+        count += 1
+    return count
+
+
+@routine
+def _put_digits(text: np.ndarray, at: int, whole: int, places: int) -> int:
+    """Write `whole` with a point before its last `places` digits, if any; return the end."""
+    end = at + max(_count_digits(whole), places + 1) + (places > 0)
+    rest = np.uint32(whole)
+    for position in range(end - 1, at - 1, -1):
+        if places > 0 and position == end - 1 - places:
+            text[position] = _POINT
+        else:
+            text[position] = _ZERO + rest % np.uint32(10)
+            rest = np.uint32(rest // np.uint32(10))
+    return end
+
+
+@routine
+def _put_real(text: np.ndarray, at: int, value: float) -> int:
+    text[at] = _MINUS
+    at += math.copysign(1, value) < 0
+    if value == 0:
+        text[at], text[at + 1], text[at + 2] = _ZERO, _POINT, _ZERO
+        return at + 3
+    whole, places = _shortest(abs(value))
+    exponent = _count_digits(whole) - 1 - places
+    plain = -3 <= exponent < 7
+    places += 0 if plain else exponent
+    while places < 1:
+        whole, places = whole * 10, places + 1
+    at = _put_digits(text, at, whole, places)
+    if plain:
+        return at
+    text[at], text[at + 1] = _EXPONENT, _MINUS
+    return _put_digits(text, at + 1 + (exponent < 0), abs(exponent), 0)
+
+
+@kernel(
+    reads("float32", 2), reads("uint8", 1), types.boolean, writes("uint8", 1), writes("int64", 1)
+)
+def _print_rows(
+    rows: np.ndarray, separator: np.ndarray, sparse: bool, text: np.ndarray, ends: np.ndarray
+) -> None:
+    at = 0
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            value = np.float64(rows[row, column])
+            if not math.isfinite(value):
+                raise ValueError("Only finite numbers can be printed.")
+            if sparse:
+                if abs(value) <= _TINY:
+                    continue
+                at = _put_digits(text, at, column + 1, 0) + 1
+                text[at - 1] = _COLON
+            at = _put_real(text, at, value)
+            for byte in separator:
+                text[at] = byte
+                at += 1
+        ends[row] = at

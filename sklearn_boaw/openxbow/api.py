@@ -1,0 +1,80 @@
+"""Reading openXBOW's input files from Python."""
+
+import os
+
+import numpy as np
+
+from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.openxbow.bags import form_bags
+from sklearn_boaw.openxbow.frames import read_frames
+from sklearn_boaw.openxbow.layouts import TIME_HEADINGS, choose_layout
+from sklearn_boaw.openxbow.messages import Refusal
+from sklearn_boaw.openxbow.roles import parse_either
+from sklearn_boaw.openxbow.tables import has_row_index, open_table
+
+
+def read_openxbow(
+    path: str | os.PathLike[str],
+    *,
+    attributes: str | None = None,
+    window: tuple[float, float] | None = None,
+) -> Segments:
+    r"""Read a CSV or ARFF file of frames, as the ``openxbow`` command does.
+
+    Parameters
+    ----------
+    path : path
+        The file: a name and then features on each row.
+    attributes : str, optional
+        The role of each column, as for ``-attributes`` or ``-attributesAlt``. Without it, roles are
+        inferred as by the command, except that a second column headed ``frameTime`` is the time.
+    window : (float, float), optional
+        The width and hop in seconds, as for ``-t``. The windows are exactly those of the command.
+
+    Returns
+    -------
+    Segments
+        One sample for each name, in order of first appearance, or for each of its windows. The
+        columns are the numeric features in file order, and ``recordings`` holds the names.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "frames.csv")
+    ...     _ = path.write_text("name;frameTime;pitch\na;0.0;110\na;0.5;120\nb;0.0;220\n")
+    ...     clips = read_openxbow(path)
+    >>> clips.recordings.tolist(), clips.lengths.tolist(), clips.frame_rate
+    (['a', 'b'], [2, 1], 2.0)
+    """
+    roles = parse_either(attributes)
+    table = open_table(os.fspath(path), len(roles.letters) if roles else None)
+    second = "".join(table.headings[1 + has_row_index(table) :][:1]).lower()
+    layout = choose_layout(
+        table, roles, bool(window) or (not roles and second in TIME_HEADINGS), None
+    )
+    if not layout.roles.groups:
+        raise Refusal(f"{table.path} has no numeric features.")
+    frames = read_frames(table, layout, timed="t" in layout.roles.letters)
+    bags = form_bags(frames, window)
+    in_order = np.array_equal(bags.rows, np.arange(len(frames)))
+    columns = layout.in_file(layout.roles.features)
+    return Segments(
+        frames.values if in_order else frames.values[bags.rows],
+        bags.starts,
+        bags.stops,
+        frame_rate=None if frames.times is None else _frame_rate(frames.times[bags.rows]),
+        feature_names=[table.headings[column] for column in columns] if table.headings else None,
+        recordings=np.array(frames.names)[bags.owners],
+    )
+
+
+def _frame_rate(times: np.ndarray) -> float | None:
+    """Average the usual steps, as one step between float32 times has few correct digits."""
+    steps = np.diff(times.astype(np.float64))
+    steps = steps[steps > 0]
+    if not len(steps):
+        return None
+    usual = np.quantile(steps, 0.5, method="lower")
+    return float(f"{1 / steps[abs(steps - usual) < usual / 4].mean():.5g}")

@@ -1,0 +1,49 @@
+"""The entry point of the ``openxbow`` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from sklearn_boaw.openxbow.messages import Advice, Refusal
+from sklearn_boaw.openxbow.usage import USAGE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. No failure ends in a traceback."""
+    try:
+        with warnings.catch_warnings(action="always", category=Advice):
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+            _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    except Refusal as refusal:
+        _say(f"error: {refusal}")
+    except OSError as error:
+        _say(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
+    except MemoryError:
+        _say("error: There is not enough memory.")
+    except Exception as error:
+        _say(f"internal error: {error!r}")
+    else:
+        return 0
+    return 1
+
+
+def _run(arguments: Sequence[str]) -> None:
+    # Imported here, so that Ctrl-C is handled while NumPy loads.
+    import numpy as np
+
+    from sklearn_boaw.openxbow.flags import parse_flags
+    from sklearn_boaw.openxbow.run import run
+
+    options = parse_flags(arguments)
+    if options.help:
+        print(USAGE, end="")
+    if options.input:
+        with np.errstate(all="ignore"):  # results are checked instead
+            run(options.input, options, lambda stage: print(stage, flush=True))
+
+
+def _say(message: str) -> None:
+    print(f"openxbow: {message}", file=sys.stderr)

@@ -1,0 +1,213 @@
+"""Reading the columns of a table, in blocks and on all cores.
+
+Arrow parses each block. One that it cannot vouch for, such as a block with a quoted separator, is
+split again in Python, which defines the result and says where a bad cell is.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_boaw.core.threads import thread_map
+from sklearn_boaw.openxbow import arff
+from sklearn_boaw.openxbow.cells import (
+    DURATION,
+    QUOTES,
+    is_number,
+    is_quoted,
+    to_number,
+    to_seconds,
+    unquoted,
+)
+from sklearn_boaw.openxbow.messages import Refusal, shown
+from sklearn_boaw.openxbow.tables import Table, is_empty, read_lines
+
+_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES_PER_COLUMN = 1 << 12  # Arrow has a cost for each column of each block
+
+
+class Strings(NamedTuple):
+    """A column of text, whose row i is ``distinct[codes[i]]``, in order of first appearance."""
+
+    codes: np.ndarray
+    distinct: list[str]
+
+
+class _Block(NamedTuple):
+    numbers: np.ndarray
+    strings: list[Strings]
+
+
+def read_columns(
+    table: Table, matrices: Sequence[Sequence[int]], strings: Sequence[int], required: Sequence[int]
+) -> tuple[list[np.ndarray], list[Strings]]:
+    """Read one float32 matrix for each list of columns in `matrices`, and the cells of `strings`.
+
+    Those of `strings` that are `required` must not be empty.
+    """
+    wanted = {column for columns in matrices for column in columns}
+    durations = {column for column in wanted if holds_durations(table, column)}
+    parser = _Parser(table, sorted(wanted - durations), sorted(durations), strings, required)
+    position = {column: i for i, column in enumerate([*parser.numbers, *parser.durations])}
+    picks = [np.array([position[column] for column in columns], np.intp) for columns in matrices]
+
+    def read_block(item: tuple[int, bytes]) -> tuple[list[np.ndarray], list[Strings]]:
+        block = parser.by_arrow(item[1]) or parser.by_python(*item)
+        return [block.numbers.take(pick, axis=1) for pick in picks], block.strings
+
+    # Unlike a list of blocks that is stacked at the end, these never hold the frames twice.
+    buffers, n_rows = [bytearray() for _ in matrices], 0
+    pieces: list[list[Strings]] = []
+    for parts, cells in thread_map(read_block, _blocks(table)):
+        for buffer, part in zip(buffers, parts, strict=True):
+            buffer.extend(part.ravel().data)
+        n_rows += len(parts[0])
+        pieces.append(cells)
+    arrays = [
+        np.frombuffer(buffer, np.float32).reshape(n_rows, len(pick))
+        for buffer, pick in zip(buffers, picks, strict=True)
+    ]
+    return arrays, [_join(column) for column in zip(*pieces, strict=True)]
+
+
+def holds_durations(table: Table, column: int) -> bool:
+    """Tell whether a column starts with a time delta."""
+    return any(DURATION.fullmatch(unquoted(cell)) for cell in table.column(column)[:1])
+
+
+def encode(cells: Sequence[str]) -> Strings:
+    """Give each distinct cell a number."""
+    known: dict[str, int] = {}
+    codes = [known.setdefault(cell, len(known)) for cell in cells]
+    return Strings(np.array(codes, np.int32), list(known))
+
+
+def _join(pieces: Sequence[Strings]) -> Strings:
+    codes, distinct = encode([cell for piece in pieces for cell in piece.distinct])
+    edges = np.cumsum([len(piece.distinct) for piece in pieces])[:-1]
+    renamed = zip(np.split(codes, edges), pieces, strict=True)
+    return Strings(np.concatenate([new[piece.codes] for new, piece in renamed]), distinct)
+
+
+def _blocks(table: Table) -> Iterator[tuple[int, bytes]]:
+    size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * table.width)
+    with Path(table.path).open("rb") as file:
+        offset = file.seek(table.offset)
+        while data := file.read(size) + file.readline():
+            yield offset, data
+            offset += len(data)
+
+
+@dataclass
+class _Parser:
+    table: Table
+    numbers: Sequence[int]
+    durations: Sequence[int]
+    strings: Sequence[int]
+    required: Sequence[int]
+
+    def by_arrow(self, data: bytes) -> _Block | None:
+        import pyarrow as pa
+        from pyarrow import csv
+
+        table = self.table
+        if table.wrapper == "'" or (
+            table.types and b"%" in data and re.search(rb"(?m)^\s*%", data)
+        ):
+            return None
+        names = [str(column) for column in range(max(table.width, len(table.sample[0])))]
+        texts = [*self.durations, *self.strings, *range(table.width, len(names))]
+        types = {names[column]: pa.float32() for column in self.numbers}
+        types |= {names[column]: pa.dictionary(pa.int32(), pa.binary()) for column in texts}
+        try:
+            (batch,) = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                csv.ParseOptions(delimiter=table.separator, quote_char=table.wrapper or False),
+                csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[],
+                    decimal_point=table.decimal_mark,
+                ),
+            ).to_batches()
+            numbers = np.empty((len(batch), 0), np.float32)
+            if self.numbers:
+                numbers = batch.select(range(len(self.numbers))).to_tensor().to_numpy()
+        except (pa.ArrowException, ValueError, OverflowError):
+            return None
+
+        # Arrow's own conversions to NumPy would import pandas.
+        cells = {
+            column: Strings(
+                np.frombuffer(batch[names[column]].indices.buffers()[1], np.int32, len(batch)),
+                [_decode(cell) for cell in batch[names[column]].dictionary.to_pylist()],
+            )
+            for column in texts
+        }
+        for codes, distinct in map(cells.__getitem__, self.durations):
+            seconds = [to_seconds(cell, table.decimal_mark) for cell in distinct]
+            numbers = np.column_stack([numbers, np.array(seconds, np.float32)[codes]])
+        sound = all(self._is_whole(column, cell) for column in texts for cell in cells[column][1])
+        if sound and np.isfinite(numbers).all():
+            return _Block(numbers, [cells[column] for column in self.strings])
+        return None
+
+    def _is_whole(self, column: int, cell: str) -> bool:
+        """Tell whether Python would have found the same cell, and accepted it."""
+        if column >= self.table.width:
+            return not cell.strip()
+        cut = cell.lstrip(" ").startswith(QUOTES) and not is_quoted(cell)
+        lacking = column in self.required and not cell.strip()
+        return not (cut or lacking or "\n" in cell or "\r" in cell)
+
+    def by_python(self, offset: int, data: bytes) -> _Block:
+        table = self.table
+        readers = [(column, to_number) for column in self.numbers]
+        readers += [(column, to_seconds) for column in self.durations]
+        numbers, strings = [], []
+        for line in map(_decode, data.splitlines()):
+            if is_empty(line) or (table.types and arff.is_comment(line)):
+                continue
+            cells = table.split(line)
+            if problem := table.misfit(cells):
+                raise Refusal(f"{self._locate(offset, len(numbers))}: {problem}.")
+            values = [read(cells[column], table.decimal_mark) for column, read in readers]
+            bad = [column for column in self.required if not cells[column].strip()]
+            if math.isnan(sum(values)):
+                bad = [readers[int(np.isnan(values).argmax())][0]]
+            if bad:
+                raise Refusal(
+                    f"{self._locate(offset, len(numbers))}, {table.describe(bad[0])}: "
+                    + describe_bad_cell(cells[bad[0]])
+                )
+            numbers.append(values)
+            strings.append([cells[column] for column in self.strings])
+        matrix = np.array(numbers, np.float32).reshape(len(numbers), len(readers))
+        columns = ([row[i] for row in strings] for i in range(len(self.strings)))
+        return _Block(matrix, [encode(column) for column in columns])
+
+    def _locate(self, offset: int, row: int) -> str:
+        """Find the line of a block's row, reading the file again: counting lines is not free."""
+        lines = (line for line in read_lines(self.table.path) if line.offset >= offset)
+        rows = (line for line in lines if not (self.table.types and arff.is_comment(line.text)))
+        return f"{self.table.path}, line {next(islice(rows, row, None)).number}"
+
+
+def describe_bad_cell(cell: str) -> str:
+    """Say why a cell is refused."""
+    if not cell.strip():
+        return "the cell is empty."
+    if is_number(unquoted(cell)):
+        return f"{shown(cell.strip())} is too large, or has a separator for thousands."
+    return f"{shown(cell.strip())} is not a finite number."
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")

@@ -1,0 +1,117 @@
+"""Deciding which columns of a file count, and in which roles.
+
+Some columns are only there because of the program that saved the file: pandas' index, and the
+``start`` and ``end`` of opensmile. A file can thus be read in several ways. The most natural is
+taken, unless the attributes or a stored codebook only fit another.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sklearn_boaw.openxbow.cells import is_missing, is_number, is_quoted, unquoted
+from sklearn_boaw.openxbow.messages import Refusal
+from sklearn_boaw.openxbow.model import Model
+from sklearn_boaw.openxbow.roles import Roles, from_symbols
+from sklearn_boaw.openxbow.tables import Table, has_row_index
+
+TIME_HEADINGS = ("frametime", "frame_time", "time", "timestamp")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a file that count, and their roles."""
+
+    kept: list[int]
+    roles: Roles
+
+    def in_file(self, columns: list[int]) -> list[int]:
+        """Translate positions among the kept columns to positions in the file."""
+        return [self.kept[column] for column in columns]
+
+
+def choose_layout(table: Table, roles: Roles | None, timed: bool, model: Model | None) -> Layout:
+    """Apply the given `roles` or infer them, with a time in the second column if `timed`."""
+    if not table.sample:
+        raise Refusal(f"{table.path} has a header, but no rows of data.")
+    if roles is None:
+        layouts = list(_inferred(table, timed))
+    else:
+        layouts = [
+            Layout(kept, roles) for kept in _choices(table) if len(kept) == len(roles.letters)
+        ]
+        if not layouts:
+            raise Refusal(
+                f"The attributes describe {len(roles.letters)} columns, "
+                f"but {table.path} has {table.width}."
+            )
+    layout = layouts[0]
+    if model is not None:
+        layout = next((other for other in layouts if not model.misfit(other.roles)), layout)
+        if problem := model.misfit(layout.roles):
+            hint = "" if roles else " Are the -attributes or the -t of its learning missing?"
+            raise Refusal(f"The codebook does not fit {table.path}: {problem}.{hint}")
+    if timed and "t" not in layout.roles.letters:
+        raise Refusal("-t needs a time column: the second, or a t in the attributes.")
+    if not layout.roles.groups and "0" not in layout.roles.letters:
+        raise Refusal(f"{table.path} has no column of features.")
+    return layout
+
+
+def _has_spans(table: Table, first: int) -> bool:
+    return [name.lower() for name in table.headings[first + 1 : first + 3]] == ["start", "end"]
+
+
+def _choices(table: Table) -> Iterator[list[int]]:
+    """List the sets of columns that may be meant, from the most natural to all of them."""
+    first = int(has_row_index(table))
+    if _has_spans(table, first):
+        yield [first, first + 1, *range(first + 3, table.width)]
+        yield [first, *range(first + 3, table.width)]
+    yield list(range(first, table.width))
+    if first:
+        yield list(range(table.width))
+
+
+def _inferred(table: Table, timed: bool) -> Iterator[Layout]:
+    first = int(has_row_index(table))
+    symbols = [_infer(table, column) for column in range(table.width)]
+    if table.headings and not table.types and table.headings[-1].lower() in ("class", "label"):
+        symbols[-1] = "c"
+    if _has_spans(table, first):
+        for spans in ["t"] if timed else ["t", "", "1", "rr"]:
+            kept = [*range(first, first + 1 + len(spans)), *range(first + 3, table.width)]
+            yield _layout(table, kept, "n" + spans + "".join(symbols[first + 3 :]))
+    lead = "nt" if timed else "n"
+    for start in range(first, -1, -1):
+        rest = "".join(symbols[start + len(lead) :])
+        yield _layout(table, list(range(start, table.width)), (lead + rest)[: table.width - start])
+
+
+def _layout(table: Table, kept: list[int], symbols: str) -> Layout:
+    if "{" in symbols:
+        raise Refusal(
+            f"{table.path}: {table.describe(kept[symbols.index('{')])} is nominal, so it cannot be "
+            "a feature. Begin its name with 'class' or 'label', or give its role in -attributes."
+        )
+    return Layout(kept, from_symbols(symbols))
+
+
+def _infer(table: Table, column: int) -> str:
+    """Give the symbol of a column that is neither name nor time; "{" if it is nominal."""
+    if not table.types:
+        return "1" if _is_numeric(table.column(column)) else "0"
+    nominal = table.types[column].startswith("{")
+    if table.headings[column].lower().startswith(("class", "label")):
+        return "c" if nominal else "r"
+    return "{" if nominal else "0" if table.types[column] == "string" else "1"
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    """Go by the first cell, as openXBOW does, unless the others show that it is a bad number."""
+    if not cells or is_number(cells[0]):
+        return True
+    present = [cell for cell in cells if not is_missing(cell)]
+    if not present:
+        return any(cell.strip() and not is_quoted(cell) for cell in cells)
+    n_words = sum(not is_number(unquoted(cell)) for cell in present)
+    return n_words == 0 or (n_words == 1 and len(present) > 4)

@@ -1,6 +1,7 @@
 from .audio.opensmile import OpenSmileExtractor as OpenSmileExtractor
 from .audio.pretrained import PretrainedExtractor as PretrainedExtractor
 from .audio.tempo import TempoAugmented as TempoAugmented
+from .audio.tempo import with_tempos as with_tempos
 from .continuous.regressor import ContinuousRegressor as ContinuousRegressor
 from .continuous.traces import labelled_windows as labelled_windows
 from .core.segments import Segments as Segments
@@ -17,8 +18,14 @@ from .evaluate.storage import load_model as load_model
 from .evaluate.storage import save_model as save_model
 from .metrics import CCCScorer as CCCScorer
 from .metrics import ccc_score as ccc_score
+from .moments import find_moments as find_moments
 from .nets.autoencoder import AutoencoderBoAW as AutoencoderBoAW
 from .nets.dense import DenseRegressor as DenseRegressor
 from .nets.ladder import LadderRegressor as LadderRegressor
 from .openxbow.api import read_openxbow as read_openxbow
+from .plots import ComparisonDisplay as ComparisonDisplay
+from .plots import ConcordanceDisplay as ConcordanceDisplay
+from .plots import TraceDisplay as TraceDisplay
+from .plots import TrainingCurveDisplay as TrainingCurveDisplay
+from .plots import WordUsageDisplay as WordUsageDisplay
 from .stacking import StrengthModelStack as StrengthModelStack

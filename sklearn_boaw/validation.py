@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 
 def check_choice(value: object, name: str, choices: Collection[object]) -> None:
     """Raise a ValueError that lists `choices` unless `value` is one of them."""
+    value = value.item() if isinstance(value, np.generic) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 

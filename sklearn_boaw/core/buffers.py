@@ -1,5 +1,6 @@
-"""The storage behind Segments: one array, or a chain of arrays read as if they were one."""
+"""The storage behind Segments: one array, or something that is read as if it were one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,19 @@ import numpy as np
 from sklearn_boaw.core.spans import merge_touching, span_rows
 
 
-class Chain:
+class LazyFrames(ABC):
+    """A buffer that makes its float32 rows only when a slice of them is read."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def __getitem__(self, rows: slice) -> np.ndarray: ...
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+class Chain(LazyFrames):
     """One array a sample, sliced as if they were stacked, so that a list is never copied whole."""
 
     def __init__(self, samples: Sequence[Any]) -> None:
@@ -33,9 +46,6 @@ class Chain:
             )
         return int(widths[first])
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(len(self))
         if start >= stop:
@@ -47,9 +57,9 @@ class Chain:
         return _stack([part for part in parts if len(part)])
 
 
-def as_buffer(frames: Any) -> np.ndarray | Chain:
-    """Convert `frames` to a float32 matrix, unless that would load a chain or a memory map."""
-    if isinstance(frames, Chain):
+def as_buffer(frames: Any) -> np.ndarray | LazyFrames:
+    """Convert `frames` to a float32 matrix, unless that would load lazy frames or a memory map."""
+    if isinstance(frames, LazyFrames):
         return frames
     array = _as_frames(frames, "frames")
     return frames if isinstance(frames, np.memmap) else _stack([array])
@@ -68,12 +78,14 @@ def common_columns(samples: Sequence[Any]) -> list[str] | None:
     return names
 
 
-def read_spans(buffer: np.ndarray | Chain, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def read_spans(
+    buffer: np.ndarray | LazyFrames, starts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
     """Stack spans of `buffer` as contiguous float32; consecutive spans of such give a view."""
     starts, stops = merge_touching(starts, stops)
     if len(starts) == 1:
         return _stack([buffer[starts[0] : stops[0]]])
-    if isinstance(buffer, Chain):
+    if isinstance(buffer, LazyFrames):
         return _stack([buffer[start:stop] for start, stop in zip(starts, stops, strict=True)])
     return _stack([buffer[span_rows(starts, stops)]])
 

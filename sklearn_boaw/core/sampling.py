@@ -47,6 +47,11 @@ def survey(
     return moments, segments.replace(frames=kept, starts=bounds[:-1], stops=bounds[1:])
 
 
+def measure(segments: Segments) -> Moments:
+    """Return the moments of the covered frames."""
+    return survey(segments, np.random.default_rng(0), max_frames=0)[0]
+
+
 def _choose(
     lengths: np.ndarray,
     recordings: np.ndarray | None,

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_boaw.core.buffers import Chain, as_buffer, common_columns, read_spans
+from sklearn_boaw.core.buffers import Chain, LazyFrames, as_buffer, common_columns, read_spans
 from sklearn_boaw.core.spans import window_spans
 
 MAX_WINDOWS = 100_000_000
@@ -49,7 +49,7 @@ class Segments:
 
     def __init__(
         self,
-        frames: ArrayLike | Chain,
+        frames: ArrayLike | LazyFrames,
         starts: ArrayLike,
         stops: ArrayLike,
         *,
@@ -98,7 +98,7 @@ class Segments:
 
     @classmethod
     def from_lengths(
-        cls, frames: ArrayLike | Chain, lengths: ArrayLike, **details: Any
+        cls, frames: ArrayLike | LazyFrames, lengths: ArrayLike, **details: Any
     ) -> Segments:
         """Cut stacked `frames` into consecutive samples of the given `lengths`, without a copy.
 

@@ -73,8 +73,8 @@ class BagEncoder(FrameEncoder):
         check_choice(self.weighting, "weighting", ("sqrt", "log", "idf", "log_idf", None))
         check_choice(self.norm, "norm", ("l2", "l1", "length", None))
         check_flag(self.sparse_output, "sparse_output")
-        if self.sparse_output and self.speaker_norm:
-            raise ValueError("speaker_norm makes every row dense, so it excludes sparse_output.")
+        if self.sparse_output and self._centres_rows:
+            raise ValueError("speaker_norm=True makes rows dense; for sparse_output use 'frames'.")
 
     def _set_groups(self) -> None:
         """Resolve ``feature_groups`` into the column numbers of each group."""

@@ -11,12 +11,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_boaw.core.pooling import Emit, Summarize, pool
-from sklearn_boaw.core.sampling import survey
+from sklearn_boaw.core.sampling import measure, survey
 from sklearn_boaw.core.scaling import Moments, rescale
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.encoders.inputs import as_sequences, single_frames
-from sklearn_boaw.encoders.speakers import centre_speakers, require_speakers
-from sklearn_boaw.validation import check_count, check_flag
+from sklearn_boaw.encoders.speakers import centre_speakers, match_speakers
+from sklearn_boaw.validation import check_choice, check_count, check_flag
 
 _BLOCK_VALUES = 1 << 20
 
@@ -32,12 +32,12 @@ class Coder(NamedTuple):
 class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
     """Learn a dictionary from frames, code each frame against it, and pool each sample's codes.
 
-    The steps of ``transform``, of which a subclass supplies those in brackets, are: scale,
-    [`_coder`], pool, [`_describe`], remove the speaker's mean if asked, [`_finish`].
+    The steps of ``transform``, of which a subclass supplies those in brackets, are: match the
+    speakers, scale, [`_coder`], pool, [`_describe`], centre the speakers, [`_finish`].
     """
 
     standardize: bool
-    speaker_norm: bool
+    speaker_norm: bool | str
     max_frames: int | None
     frames_per_recording: int | None = None
     random_state: Any = 0
@@ -69,7 +69,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
 
     def _check_parameters(self) -> None:
         check_flag(self.standardize, "standardize")
-        check_flag(self.speaker_norm, "speaker_norm")
+        check_choice(self.speaker_norm, "speaker_norm", (False, True, "frames", None))
         for name in ("max_frames", "frames_per_recording"):
             if getattr(self, name) is not None:
                 check_count(getattr(self, name), name)
@@ -91,11 +91,11 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
         """
         return self._fit(X)
 
-    def _fit(self, X: Any, **learning: Any) -> Self:
-        """Fit, handing `learning` on to `_learn`."""
+    def _fit(self, X: Any, part: slice | np.ndarray = slice(None), **learning: Any) -> Self:
+        """Fit, handing `learning` on to `_learn`, which sees only that `part` of the samples."""
         self._check_parameters()
         segments, rng = self._segments(X, reset=True), self._rng()
-        moments, sample = self._survey(segments, rng)
+        moments, sample = self._survey(segments[part], rng)
         self._set_scaling(moments)
         self._learn(self._scale_in_place(sample), rng, **learning)
         self._calibrate(segments)
@@ -151,9 +151,13 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
             self._remember_columns(segments)
         elif segments.lengths.any():
             self._compare_columns(segments)
-        if self.speaker_norm:
-            require_speakers(segments)
-        return segments
+        if not self.speaker_norm:
+            return segments
+        if reset:
+            pooled = measure(segments)
+            self.speaker_target_ = pooled.mean, pooled.scale
+        check_is_fitted(self, "speaker_target_")
+        return match_speakers(segments, *self.speaker_target_)
 
     def _remember_columns(self, segments: Segments) -> None:
         if segments.n_features == 0 and segments.lengths.any():
@@ -178,6 +182,10 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
             raise ValueError(
                 f"Column {column} is '{given[column]}', but was '{known[column]}' in fit."
             )
+
+    @property
+    def _centres_rows(self) -> bool:
+        return bool(self.speaker_norm) and self.speaker_norm != "frames"
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
@@ -204,7 +212,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
 
     def _calibrate(self, segments: Segments) -> None:
         """Learn what depends on the encoded training samples."""
-        if self.speaker_norm:
+        if self._centres_rows:
             rows = self._described(segments, np.asarray)
             self.mean_row_ = rows.sum(axis=0, dtype=np.float64) / np.count_nonzero(segments.lengths)
 
@@ -231,7 +239,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
         return rows
 
     def _encode(self, segments: Segments) -> Any:
-        if not self.speaker_norm:
+        if not self._centres_rows:
             return self._described(segments, self._finish)
         check_is_fitted(self, "mean_row_")
         rows = self._described(segments, np.asarray)

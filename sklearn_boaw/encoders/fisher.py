@@ -36,12 +36,12 @@ class FisherVectorEncoder(GradientEncoder):
         Raise the magnitudes to this power, keeping the signs.
     norm : {"l2", "l1"} or None, default="l2"
         Then divide each vector by its norm.
-    speaker_norm : bool, default=False
-        Before `power`, subtract each speaker's mean vector, using the speakers that `Segments`
-        carries. A row then depends on that speaker's other samples in the same call; a lone one
-        gets the training mean.
-    variance_floor : float, default=1e-3
-        The least variance of a component, as a share of its column's.
+    speaker_norm : bool or "frames", default=False
+        Give every speaker's frames the same mean and deviation, using the speakers that `Segments`
+        carries. Unless it is "frames", also subtract each speaker's mean row before `power`. A row
+        then depends on that speaker's other samples in the call; a lone one is taken as it is.
+    variance_floor : float, default=1e-6
+        The least variance of a component, as a share of its column's. Up to 0.1 regularises.
     max_frames : int or None, default=100_000
         Learn the mixture from a random sample of at most this many frames.
     frames_per_recording : int, optional
@@ -83,8 +83,8 @@ class FisherVectorEncoder(GradientEncoder):
         weight_gradients: bool = False,
         power: float | None = 0.5,
         norm: str | None = "l2",
-        speaker_norm: bool = False,
-        variance_floor: float = 1e-3,
+        speaker_norm: bool | str = False,
+        variance_floor: float = 1e-6,
         max_frames: int | None = 100_000,
         frames_per_recording: int | None = None,
         max_iter: int = 20,

@@ -52,9 +52,10 @@ class KMeansBoAW(BagEncoder):
         ``log10(n_samples / n_samples_with_the_word)`` from training.
     norm : {"l2", "l1", "length"} or None, default="l2"
         Then divide each bag by its norm, or by its number of frames.
-    speaker_norm : bool, default=False
-        Subtract each speaker's mean bag, using the speakers that `Segments` carries. A row then
-        depends on that speaker's other samples in the same call; a lone one gets the training mean.
+    speaker_norm : bool or "frames", default=False
+        Give every speaker's frames the same mean and deviation, using the speakers that `Segments`
+        carries. Unless it is "frames", also subtract each speaker's mean row. A row
+        then depends on that speaker's other samples in the call; a lone one is taken as it is.
     sparse_output : bool, default=False
         Return a CSR array.
     max_frames : int or None, default=100_000
@@ -107,7 +108,7 @@ class KMeansBoAW(BagEncoder):
         standardize: bool = True,
         weighting: str | None = "sqrt",
         norm: str | None = "l2",
-        speaker_norm: bool = False,
+        speaker_norm: bool | str = False,
         sparse_output: bool = False,
         max_frames: int | None = 100_000,
         frames_per_recording: int | None = None,

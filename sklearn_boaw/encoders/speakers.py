@@ -1,35 +1,80 @@
-"""Removing what each speaker's rows have in common."""
+"""Removing what is particular to each speaker, from frames and from encoded rows."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_boaw.core.buffers import LazyFrames
+from sklearn_boaw.core.sampling import measure
+from sklearn_boaw.core.scaling import Moments
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.spans import own_starts
 
 
-def require_speakers(segments: Segments) -> np.ndarray:
-    """Return the speaker of each sample, or say how to supply them."""
-    speakers = segments.speakers
-    if speakers is None:
-        raise ValueError(
-            "speaker_norm needs each sample's speaker. Give the extractor a table with a 'speaker' "
-            "column, or use Segments.from_arrays(arrays, speakers=...)."
-        )
-    missing = np.isin(speakers.astype(str), ["", "None", "nan", "<NA>"])
-    if missing.any():
-        raise ValueError(f"speaker_norm needs a speaker for sample {missing.argmax()}.")
-    return speakers
+def match_speakers(segments: Segments, mean: np.ndarray, scale: np.ndarray) -> Segments:
+    """Give each speaker's frames this `mean` and `scale`, without copying the buffer.
+
+    A speaker with a lone clip is left alone: the voice cannot be told from what it expresses.
+    """
+    maps, choices = [(0 * mean, 1 + 0 * scale, 0 * mean)], np.zeros(len(segments), int)
+    for samples in _by_speaker(segments):
+        if np.ptp(segments.starts[samples]) or np.ptp(segments.stops[samples]):
+            own = _measure_part(segments, samples)
+            choices[samples] = len(maps)
+            maps.append((own.mean, scale / own.scale, mean))
+    return segments.replace(frames=_Matched(segments, np.array(maps, np.float32), choices))
 
 
-def centre_speakers(vectors: np.ndarray, segments: Segments, fallback: np.ndarray) -> None:
-    """Subtract each speaker's mean row, in place. Empty samples take no part.
+def centre_speakers(rows: np.ndarray, segments: Segments, fallback: np.ndarray) -> None:
+    """Subtract each speaker's mean row, in place.
 
     A speaker whose rows are all the same, as with a lone clip, would be left with zeros. Then
     `fallback`, the mean of the training rows, stands in for that speaker's mean.
     """
-    samples = np.flatnonzero(segments.lengths)
-    _, speakers, counts = np.unique(
-        require_speakers(segments)[samples].astype(str), return_inverse=True, return_counts=True
-    )
-    for rows in np.split(samples[speakers.argsort(kind="stable")], counts.cumsum()[:-1]):
-        own = vectors[rows]
+    for samples in _by_speaker(segments):
+        own = rows[samples]
         varied = (own != own[:1]).any()
-        vectors[rows] = own - (own.mean(axis=0, dtype=np.float64) if varied else fallback)
+        rows[samples] = own - (own.mean(axis=0, dtype=np.float64) if varied else fallback)
+
+
+def _measure_part(segments: Segments, samples: np.ndarray) -> Moments:
+    try:
+        return measure(segments[samples])
+    except ValueError:
+        measure(segments)  # raises again, with the sample's number in the whole input
+        raise
+
+
+def _by_speaker(segments: Segments) -> Iterator[np.ndarray]:
+    """Yield the samples of each speaker, leaving out those without frames."""
+    if segments.speakers is None:
+        raise ValueError(
+            "speaker_norm needs each sample's speaker. Give the extractor a table with a 'speaker' "
+            "column, or use Segments.from_arrays(arrays, speakers=...)."
+        )
+    speakers, samples = segments.speakers.astype(str), np.flatnonzero(segments.lengths)
+    missing = np.isin(speakers, ["", "None", "nan", "<NA>"])
+    if missing.any():
+        raise ValueError(f"speaker_norm needs a speaker for sample {missing.argmax()}.")
+    samples = samples[speakers[samples].argsort(kind="stable")]
+    yield from np.split(samples, np.unique(speakers[samples], return_index=True)[1])[1:]
+
+
+class _Matched(LazyFrames):
+    """Frames that go through their sample's ``(x - offset) * factor + mean`` as they are read."""
+
+    def __init__(self, segments: Segments, maps: np.ndarray, choices: np.ndarray) -> None:
+        starts = own_starts(segments.starts, segments.stops)
+        owners = np.flatnonzero(starts < segments.stops)
+        owners = owners[starts[owners].argsort()]
+        self.source, self.maps, self.shape = segments.frames, maps, segments.frames.shape
+        self.starts, self.choices = starts[owners], np.append(0, choices[owners])
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        owners = self.starts.searchsorted(np.arange(*rows.indices(len(self))), side="right")
+        choices, frames = self.choices[owners], np.array(self.source[rows], dtype=np.float32)
+        changes = np.flatnonzero(np.diff(choices, prepend=-1))
+        for part, choice in zip(np.split(frames, changes)[1:], choices[changes], strict=True):
+            offset, factor, mean = self.maps[choice]
+            part[:] = (part - offset) * factor + mean
+        return frames

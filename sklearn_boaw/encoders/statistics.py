@@ -29,9 +29,10 @@ class StatisticsEncoder(FrameEncoder):
         a Gaussian's), "min", "median", "max", and percentiles such as "p10" or "p99.5".
     standardize : bool, default=False
         First scale each column to the mean 0 and deviation 1 over the training frames.
-    speaker_norm : bool, default=False
-        Subtract each speaker's mean row, using the speakers that `Segments` carries. A row then
-        depends on that speaker's other samples in the same call; a lone one gets the training mean.
+    speaker_norm : bool or "frames", default=False
+        Give every speaker's frames the same mean and deviation, using the speakers that `Segments`
+        carries. Unless it is "frames", also subtract each speaker's mean row. A row
+        then depends on that speaker's other samples in the call; a lone one is taken as it is.
 
     Attributes
     ----------
@@ -52,7 +53,7 @@ class StatisticsEncoder(FrameEncoder):
         statistics: Sequence[str] = ("mean", "std"),
         *,
         standardize: bool = False,
-        speaker_norm: bool = False,
+        speaker_norm: bool | str = False,
     ) -> None:
         self.statistics = statistics
         self.standardize = standardize

@@ -87,7 +87,7 @@ def test_silence_constant_columns_and_duplicates_fit(clips, standardize, pca):
 
 def test_speakers_are_centred_before_the_power(clips):
     segments = Segments.from_arrays(clips, speakers=np.arange(12) % 2)
-    plain = raw().fit_transform(clips).reshape(6, 2, -1)
+    plain = raw(speaker_norm="frames").fit_transform(segments).reshape(6, 2, -1)
     centred = (plain - plain.mean(axis=0)).reshape(12, -1)
     rows = raw(speaker_norm=True, power=0.5).fit_transform(segments)
     assert_allclose(rows * abs(rows), centred, atol=1e-5)

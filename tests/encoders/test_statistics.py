@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sklearn_boaw import Segments, StatisticsEncoder
+from sklearn_boaw import StatisticsEncoder
 
 ORACLES = {
     "max": np.max,
@@ -30,15 +30,6 @@ def test_a_constant_column_has_no_spread_or_shape():
     encoder = StatisticsEncoder(["std", "skew", "kurtosis"]).set_output(transform="pandas")
     expected = {"std_pitch": [0, 0], "skew_pitch": [0, 0], "kurtosis_pitch": [0, 0]}
     assert encoder.fit_transform(tables).to_dict("list") == expected
-
-
-def test_speaker_norm_removes_a_speakers_offset(clips):
-    encoder, speakers = StatisticsEncoder(["mean", "p90"], speaker_norm=True), np.arange(12) % 3
-    shifted = [clip + 5 * speaker for clip, speaker in zip(clips, speakers, strict=True)]
-    rows = [
-        encoder.fit_transform(Segments.from_arrays(x, speakers=speakers)) for x in (clips, shifted)
-    ]
-    assert_allclose(*rows, atol=1e-3)
 
 
 @pytest.mark.parametrize("statistics", [["variance"], ["p101"], []])

@@ -6,7 +6,7 @@ from sklearn_boaw.core.kernels import worth_loading
 from sklearn_boaw.core.nearest import Codebook
 from sklearn_boaw.core.threads import thread_count, thread_map
 
-_SEEDING_FRAMES_PER_WORD = 8
+_SEEDING_FRAMES = 4096
 _PRODUCTS_PER_TASK = 1 << 33  # a tenth of a second or so, so that Ctrl-C is heard
 
 
@@ -35,18 +35,29 @@ def spread_words(frames: np.ndarray, first: int, uniforms: np.ndarray) -> np.nda
 def sample_words(
     frames: np.ndarray, n_words: int, rng: np.random.Generator, *, spread: bool
 ) -> np.ndarray:
-    """Draw words from `frames`: uniformly, or `spread` by their squared distances."""
+    """Draw words from `frames`: `spread` by their squared distances, or uniformly.
+
+    Either way, equal frames such as digital silence give one word, unless nearly all are equal.
+    """
     if spread:
         return frames[spread_words(frames, int(rng.integers(len(frames))), rng.random(n_words - 1))]
-    return frames[rng.choice(len(frames), n_words, replace=False)]
+    drawn = rng.choice(frames, min(len(frames), 4 * n_words), replace=False)
+    repeated = np.ones(len(drawn), dtype=bool)
+    repeated[np.unique(drawn.view(f"V{drawn[0].nbytes}"), return_index=True)[1]] = False
+    return drawn[repeated.argsort(kind="stable")[:n_words]]
 
 
 def kmeans(
     frames: np.ndarray, n_words: int, rng: np.random.Generator, *, max_iter: int, tol: float
 ) -> tuple[np.ndarray, int]:
-    """Run `lloyd` from words spread over a sample of `frames`, which is nearly as good as all."""
-    size = min(len(frames), max(_SEEDING_FRAMES_PER_WORD * n_words, 4096))
-    start = sample_words(sample_words(frames, size, rng, spread=False), n_words, rng, spread=True)
+    """Run `lloyd` from words spread over a small uniform sample of `frames`.
+
+    So a small codebook finds every cluster, as with k-means++, while a large one starts where the
+    frames are dense instead of on outliers, which makes better bags.
+    """
+    start = sample_words(frames, max(n_words, _SEEDING_FRAMES), rng, spread=False)
+    if len(start) > n_words:
+        start = sample_words(start, n_words, rng, spread=True)
     return lloyd(frames, start, max_iter=max_iter, tol=tol)
 
 

@@ -17,8 +17,14 @@ from sklearn_boaw.encoders.base import Coder, FrameEncoder
 from sklearn_boaw.validation import check_choice, check_count, check_flag
 
 MAX_WORDS = 1 << 20
-_WORDS_PER_ASSIGNMENT = 100
+_AUTO_WORDS, _FRAMES_PER_AUTO_WORD = 4000, 10
+_WORDS_PER_ASSIGNMENT = 200
 _AFFINITY_FRAMES = 4096
+
+
+def auto_words(n_frames: int) -> int:
+    """Give the size that ``n_words="auto"`` stands for."""
+    return max(1, min(_AUTO_WORDS, n_frames // _FRAMES_PER_AUTO_WORD))
 
 
 class BagEncoder(FrameEncoder):
@@ -114,9 +120,9 @@ class BagEncoder(FrameEncoder):
             raise ValueError(f"{name} has {len(value)} values for {count} feature group(s).")
         return list(value)
 
-    def _sizes(self) -> list[int]:
-        """Check ``n_words`` and give it for each group."""
-        sizes = self._per_group("n_words")
+    def _sizes(self, n_frames: int) -> list[int]:
+        """Check ``n_words`` and resolve it for each group, given this many frames to learn from."""
+        sizes = [auto_words(n_frames) if n == "auto" else n for n in self._per_group("n_words")]
         for size in sizes:
             check_count(size, "n_words", most=MAX_WORDS)
         return sizes

@@ -29,15 +29,16 @@ class KMeansBoAW(BagEncoder):
 
     Parameters
     ----------
-    n_words : int, default=1000
-        The size of each group's codebook. This, `n_assignments`, `sigma` and `max_distance` also
-        take a list with one value for each group.
+    n_words : int or "auto", default="auto"
+        The size of each group's codebook. "auto" is 4,000, or one for every ten sampled frames if
+        that is fewer. This, `n_assignments`, `sigma` and `max_distance` also take a list with one
+        value for each group.
     codebook : {"kmeans", "random++", "random"}, array or list of arrays, default="kmeans"
         Cluster the frames; sample them, preferring those far from earlier words, as openXBOW does
         by default; or sample them uniformly. Or give the words, one array for each group, in the
         units of `codebooks_`: pass ``standardize=False`` with words in the units of the input.
     n_assignments : int or "auto", default="auto"
-        How many nearest words each frame counts for. "auto" is one for every 100 words.
+        How many nearest words each frame counts for. "auto" is one for every 200 words.
     sigma : float, optional
         Soft assignment: a word at distance d counts ``exp(-d² / 2 sigma²)`` instead of 1.
     max_distance : float, optional
@@ -63,7 +64,7 @@ class KMeansBoAW(BagEncoder):
     frames_per_recording : int, optional
         Draw this many frames from each recording first, or all of a shorter one, so that long
         recordings do not dominate.
-    max_iter : int, default=20
+    max_iter : int, default=10
         The most k-means iterations.
     tol : float, default=1e-4
         Stop k-means once the words move less than this, measured as in scikit-learn's ``KMeans``.
@@ -98,7 +99,7 @@ class KMeansBoAW(BagEncoder):
 
     def __init__(
         self,
-        n_words: int | Sequence[int] = 1000,
+        n_words: int | str | Sequence[int] = "auto",
         *,
         codebook: str | ArrayLike | Sequence[ArrayLike] = "kmeans",
         n_assignments: int | str | Sequence[int] = "auto",
@@ -112,7 +113,7 @@ class KMeansBoAW(BagEncoder):
         sparse_output: bool = False,
         max_frames: int | None = 100_000,
         frames_per_recording: int | None = None,
-        max_iter: int = 20,
+        max_iter: int = 10,
         tol: float = 1e-4,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -168,7 +169,7 @@ class KMeansBoAW(BagEncoder):
 
         size = min(self.n_frames_seen_, self.max_frames or self.n_frames_seen_)
         n_new = min(len(frames), round(size * moments.count / self.n_frames_seen_))
-        frames = sample_words(frames, n_new, rng, spread=False)
+        frames = rng.choice(frames, n_new, replace=False)
 
         def old_and_new(group: int) -> np.ndarray:
             words, columns = self.codebooks_[group], self.feature_groups_[group]
@@ -178,7 +179,7 @@ class KMeansBoAW(BagEncoder):
             copies = np.ceil(self.word_shares_[group] * (size - n_new)).astype(int).clip(1)
             return np.vstack([words.repeat(copies, axis=0), frames[:, columns]], dtype=np.float32)
 
-        self._learn_groups(old_and_new, rng)
+        self._learn_groups(old_and_new, size, rng)
         self._calibrate(segments)
         return self
 
@@ -237,13 +238,15 @@ class KMeansBoAW(BagEncoder):
             for value in self._per_group(name):
                 if value is not None:
                     check_positive(value, name)
-        self._learn_groups(partial(self._columns, np.asarray(sample.frames)), rng)
+        self._learn_groups(
+            partial(self._columns, np.asarray(sample.frames)), len(sample.frames), rng
+        )
 
     def _learn_groups(
-        self, group_frames: Callable[[int], np.ndarray], rng: np.random.Generator
+        self, group_frames: Callable[[int], np.ndarray], n_frames: int, rng: np.random.Generator
     ) -> None:
         given = None if isinstance(self.codebook, str) else self._given_words()
-        sizes = [len(words) for words in given] if given else self._sizes()
+        sizes = [len(words) for words in given] if given else self._sizes(n_frames)
         self._set_assignments(sizes)
         codebooks, shares, self.n_iter_ = [], [], 0
         for group, size in enumerate(sizes):

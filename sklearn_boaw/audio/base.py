@@ -2,10 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -21,7 +21,7 @@ from sklearn_boaw.audio.cache import (
     extract_once,
     extract_unchanged,
 )
-from sklearn_boaw.audio.clips import Clip
+from sklearn_boaw.audio.clips import Clip, Demand
 from sklearn_boaw.audio.inputs import as_clips
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.core.threads import thread_count
@@ -111,7 +111,7 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
 
     def _checked_analysis(self, clips: list[Clip]) -> Analysis:
         check_choice(self.too_short, "too_short", ("raise", "empty"))
-        if not (self.cache in (None, False) or isinstance(self.cache, str | os.PathLike)):
+        if not (self.cache is None or self.cache is False or _is_folder(self.cache)):
             raise ValueError(f"cache must be a folder, None or False; got {self.cache!r}.")
         return self._analysis(clips)
 
@@ -140,40 +140,46 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
     def _frames(self, analysis: Analysis, clips: list[Clip]) -> list[np.ndarray]:
         """Return each clip's frames, extracting only those that the cache lacks."""
         keys = _keys(analysis.recipe, clips)
-        folder = FolderCache(self.cache) if isinstance(self.cache, str | os.PathLike) else None
+        folder = FolderCache(self.cache) if _is_folder(self.cache) else None
         store = folder or MEMORY
         found = {key: None if self.cache is False else store.get(key) for key in keys}
-        # Workers that share a folder first pass over each other's clips, then wait for them.
-        for wait in (False, True):
-            task = (
-                extract_unchanged
-                if folder is None
-                else partial(extract_once, folder=folder, wait=wait)
-            )
+        tasks: list[Callable[..., Any]] = [extract_unchanged]
+        if folder is not None:  # pass over the clips that others are busy with, then wait for them
+            tasks = [partial(extract_once, folder=folder, wait=wait) for wait in (False, True)]
+        for task in tasks:
             todo = {key: clip for key, clip in zip(keys, clips, strict=True) if found[key] is None}
-            calls = [
-                delayed(task)(analysis.extract, analysis.recipe, todo[key], key) for key in todo
-            ]
-            for key, frames in zip(todo, self._run(calls), strict=True):
+            if todo:
+                found |= self._extract(partial(task, analysis.extract, analysis.recipe), todo)
+        return [found[key] for key in keys]
+
+    def _extract(self, task: Callable[..., Any], clips: dict[str, Clip]) -> dict[str, Any]:
+        """Run `task` on each clip and its key. What is done stays cached if a later one fails."""
+        n_jobs = self._job_count() if len(clips) > 1 else 1
+        found = {}
+        with Demand() as demand:
+            results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+                delayed(task)(replace(clip, demand=demand), key) for key, clip in clips.items()
+            )
+            for key, frames in zip(clips, self._progress(results, len(clips)), strict=True):
                 found[key] = frames
                 if self.cache is None:
                     MEMORY.put(key, frames)
-        return [found[key] for key in keys]
+        return found
 
-    def _run(self, calls: list[Any]) -> Iterator[Any]:
-        if not calls:
-            return iter(())
-        n_jobs = self._job_count() if len(calls) > 1 else 1
-        workers = Parallel(n_jobs, prefer="threads", return_as="generator")
+    def _progress(self, results: Iterable[Any], total: int) -> Iterable[Any]:
         return tqdm(
-            workers(calls),
+            results,
             desc="Extracting",
-            total=len(calls),
+            total=total,
             unit="clip",
             leave=False,
             delay=0 if self.verbose else 2,
             disable=None if self.verbose is None else not self.verbose,
         )
+
+
+def _is_folder(cache: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(cache, str | os.PathLike) and cache != ""
 
 
 def _keys(recipe: str, clips: list[Clip]) -> list[str]:

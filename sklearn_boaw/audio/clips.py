@@ -3,10 +3,13 @@
 import hashlib
 import os
 import time
+import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import soundfile
@@ -18,6 +21,24 @@ MAX_CHANNELS = 8
 MAX_LEVEL = 100  # times full scale: far above any overload, far below unscaled integers
 RATES = range(1_000, 768_001)
 SETTLED_NS = 3_000_000_000  # longer than a tick of the coarsest file system clock
+
+
+class Demand:
+    """Lasts for a ``with`` block. Ctrl-C reaches only the main thread, so the others watch this."""
+
+    ended = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.ended = True
+
+
+class _Sound(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Keep soundfile from seeking after every read, which upsets the MP3 decoder."""
+        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +57,8 @@ class Clip:
         The part to read, in seconds. None reads to the end.
     tempo : float
         The speed at which to play it, at the same pitch.
+    demand : Demand or None
+        Reading stops once this has ended.
     """
 
     name: str
@@ -44,6 +67,7 @@ class Clip:
     start: float = 0.0
     end: float | None = None
     tempo: float = 1.0
+    demand: Demand | None = None
 
     def __str__(self) -> str:
         return self.name
@@ -53,8 +77,10 @@ class Clip:
         if self.samples is None:
             content = file_digest(self.name)
         else:
-            digest = hashlib.sha256(np.ascontiguousarray(self.samples)).hexdigest()
-            content = f"{digest} {self.samples.dtype.str} {self.samples.shape} {self.rate}"
+            part = np.ascontiguousarray(self._part(self.samples))
+            content = (
+                f"{hashlib.sha256(part).hexdigest()} {part.dtype.str} {part.shape} {self.rate}"
+            )
         return f"{content} {self.start} {self.end} {self.tempo}"
 
     def native_rate(self) -> int:
@@ -74,27 +100,36 @@ class Clip:
             blocks = _resample(blocks, native, rate)
         if self.tempo != 1:
             blocks = _stretch(blocks, rate, self.tempo)
-        return blocks
+        for block in blocks:
+            if self.demand is not None and self.demand.ended:
+                raise CancelledError
+            yield block
 
     def _open(self) -> soundfile.SoundFile:
         try:
-            return soundfile.SoundFile(self.name)
+            return _Sound(self.name)
         except soundfile.LibsndfileError as error:
+            if not Path(self.name).is_file():
+                raise FileNotFoundError(f"No such audio file: {self.name!r}.") from None
             raise ValueError(f"Cannot read {self} as audio: {error.error_string}") from error
 
     def _stored_blocks(self, rate: int) -> Iterator[np.ndarray]:
         if self.samples is not None:
-            yield from _in_blocks(self.samples[slice(*self._span(rate, len(self.samples)))], rate)
+            yield from _in_blocks(self._part(self.samples), rate)
             return
         size = BLOCK_SECONDS * rate
         with self._open() as sound:
             start, stop = self._span(rate, sound.frames)
             try:
-                sound.seek(start)
-                for first in range(start, stop, size):
-                    yield sound.read(min(size, stop - first), "float32", always_2d=True)
+                left = stop - (sound.seek(start) if start else 0)
+                while len(block := sound.read(min(size, left), "float32", always_2d=True)):
+                    left -= len(block)
+                    yield block
             except soundfile.LibsndfileError as error:
                 raise ValueError(f"{self} is damaged: {error.error_string}") from error
+
+    def _part(self, samples: np.ndarray) -> np.ndarray:
+        return samples[slice(*self._span(self.native_rate(), len(samples)))]
 
     def _span(self, rate: int, length: int) -> tuple[int, int]:
         start = round(self.start * rate)
@@ -114,6 +149,11 @@ class Clip:
             raise ValueError(
                 f"The audio of {self} reaches {peak:g}, but floating-point samples run from -1 "
                 "to 1. Divide by the full scale, or keep their integer type."
+            )
+        if peak > 1:
+            warnings.warn(
+                f"{self} is overloaded: it exceeds full scale, where openSMILE clips it.",
+                stacklevel=1,
             )
         return mono
 
@@ -146,7 +186,8 @@ def file_digest(path: str) -> str:
     """Hash a file's bytes, once for as long as the file system vouches that they are the same."""
     status = os.stat(path)  # noqa: PTH116 (a Path would double the cost of a cache hit)
     times = (status.st_mtime_ns, status.st_ctime_ns)
-    if time.time_ns() - max(times) < SETTLED_NS:
+    now = time.time_ns()
+    if any(abs(now - moment) < SETTLED_NS for moment in times):
         return _digest.__wrapped__(path, ())
     return _digest(path, (status.st_dev, status.st_ino, status.st_size, *times))
 

@@ -6,7 +6,6 @@ starts the library twice, holds a whole recording several times over and cannot 
 
 import hashlib
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -30,7 +29,7 @@ STANDARD_SETS = {
     for name, member in opensmile.FeatureSet.__members__.items()
 }
 INCLUDE_LINE = re.compile(r"^\s*\\\{(?:\\cm\[\w+\{([^}]*)\}.*|(.*))\}\s*$", re.MULTILINE)
-LEVEL_LINE = re.compile(r"^\s*\w*(reader|writer)\w*\.dmLevel\s*=\s*(.*?)\s*$", re.MULTILINE)
+WRITER_LINE = re.compile(r"^\s*\w*writer\w*\.dmLevel\s*=\s*(?:\\cm\[\w+\{)?([^\s}]+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Smile:
         with self._instance(rate) as smile:
             width = smile.external_sink_get_num_elements(SINK)
             smile.external_sink_set_callback_ex(SINK, lambda frame, _: values.extend(frame))
-            _run(smile, (_pcm16(block, clip) for block in clip.blocks(rate)))
+            _run(smile, map(_pcm16, clip.blocks(rate)))
         return np.frombuffer(values, np.float32).reshape(-1, width)
 
     @lru_cache  # noqa: B019 (instances are a few strings)
@@ -78,7 +77,9 @@ class Smile:
         smile = OpenSMILE()
         try:
             config = STANDARD_SETS.get(self.feature_set, self.feature_set)
-            smile.initialize(str(config), self._options(rate))
+            # Its exceptions carry only a code; its log says what is wrong with a user's file.
+            custom = self.feature_set not in STANDARD_SETS
+            smile.initialize(str(config), self._options(rate), loglevel=1, console_output=custom)
             yield smile
         except OpenSmileException as error:
             raise ValueError(f"openSMILE cannot run {self.feature_set}: {error}") from None
@@ -140,7 +141,7 @@ def _read_config(path: Path) -> tuple[str, set[str]]:
             f"{path} must take its input from \\{{\\cm[source{{?}}:source]}} and end with "
             "\\{\\cm[sink{?}:sink]}, as the opensmile package's configurations do."
         )
-    written = {name for role, name in LEVEL_LINE.findall(text) if role == "writer"}
+    written = set(WRITER_LINE.findall(text))
     return hashlib.sha256(f"{opensmile.__version__} {text}".encode()).hexdigest(), written | {
         "wave"
     }
@@ -152,9 +153,7 @@ def _with_includes(path: Path) -> str:
     return "\n".join([text, *(_with_includes(file) for file in included if file.is_file())])
 
 
-def _pcm16(block: np.ndarray, clip: Clip) -> bytes:
-    if np.abs(block).max(initial=0) > 1:
-        warnings.warn(f"The audio of {clip} exceeds full scale and is clipped.", stacklevel=1)
+def _pcm16(block: np.ndarray) -> bytes:
     return (block * 32768).clip(-32768, 32767).astype(np.int16).tobytes()
 
 
@@ -172,8 +171,8 @@ def _run(smile: OpenSMILE, blocks: Iterable[bytes]) -> None:
             running = running or thread.submit(smile.run)
             running.result()
         finally:
+            smile.external_audio_source_set_eoi(SOURCE)
             while running and not running.done():
-                smile.external_audio_source_set_eoi(SOURCE)
                 with suppress(OpenSmileException):  # it has not begun yet, or has just ended
                     smile.abort()
                 wait([running], timeout=0.01)

@@ -12,6 +12,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 
 from sklearn_boaw.audio.checkpoints import SAMPLE_RATE, Checkpoint
 from sklearn_boaw.audio.clips import Clip
@@ -93,6 +94,9 @@ class _Wav2Vec2(nn.Module):
         if layer < checkpoint.n_layers:
             del self.layers[layer:]
             self.layers.append(_Exit())
+        for module in list(self.model.modules()):
+            if parametrize.is_parametrized(module, "weight"):  # else normalised on every pass
+                parametrize.remove_parametrizations(module, "weight")
         self.normalise = transformers.Wav2Vec2FeatureExtractor()
         if checkpoint.revision or any(Path(checkpoint.source).glob("*processor_config.json")):
             self.normalise = self.normalise.from_pretrained(

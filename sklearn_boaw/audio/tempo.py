@@ -14,7 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_boaw.audio.inputs import Retimed, as_table, column_labels, source_column
-from sklearn_boaw.splits import inner_groups
+from sklearn_boaw.splits import inner_groups, take_rows
+from sklearn_boaw.traces import are_traces
 
 SLOWEST, FASTEST = 0.5, 2.0  # beyond these the stretcher adds random phase, and speech is lost
 
@@ -105,15 +106,17 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"tempos must be a sequence such as (0.9, 1.1); got {self.tempos!r}.")
         table = as_table(X)
         check_consistent_length(table, y)
+        if are_traces(y, None):
+            raise ValueError("y holds traces, which would not follow a change of tempo.")
         tempos = [1.0, *(tempo for tempo in self.tempos if tempo != 1)]
         rows = np.tile(np.arange(len(table)), len(tempos))
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
-        for name, value in params.items():
+        for name, value in params.items():  # a validation set may be as long as X by chance
             if _has_rows(value, len(table)) and not name.endswith(("_val", "_valid")):
-                params[name] = _take(value, rows)
+                params[name] = take_rows(value, rows)
         self.estimator_ = clone(self.estimator).fit(
-            with_tempos(table, tempos), _take(y, rows), **params
+            with_tempos(table, tempos), take_rows(y, rows), **params
         )
         return self
 
@@ -160,9 +163,3 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
 
 def _has_rows(value: Any, count: int) -> bool:
     return isinstance(value, list | np.ndarray | pd.Series | pd.DataFrame) and len(value) == count
-
-
-def _take(values: Any, rows: np.ndarray) -> Any:
-    if isinstance(values, pd.Series | pd.DataFrame):
-        return values.iloc[rows].reset_index(drop=True)
-    return np.asarray(values)[rows]

@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import soxr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_boaw.audio.inputs import as_clips
+
+
+def read(X, sample_rate=None, rate=16000):
+    return [np.concatenate([[], *clip.blocks(rate)]) for clip in as_clips(X, sample_rate)[0]]
+
+
+FORMS = {
+    "paths": lambda x, path: [path],
+    "texts": lambda x, path: (str(path),),
+    "array of texts": lambda x, path: np.array([str(path)]),
+    "column of texts": lambda x, path: np.array([[str(path)]]),
+    "generator": lambda x, path: path.parent.glob("*.wav"),
+    "series": lambda x, path: pd.Series([path], index=[7]),
+    "table": lambda x, path: pd.DataFrame({" File": [path], "label": 1}),
+    "lone column": lambda x, path: pd.DataFrame({"path": [path]}),
+    "indexed table": lambda x, path: pd.DataFrame({"y": 1}, pd.Index([path], name="file")),
+    "pairs": lambda x, path: [(x, 16000)],
+    "bare arrays": lambda x, path: [x],
+    "rows of a matrix": lambda x, path: x[None],
+    "audio column": lambda x, path: pd.DataFrame({"audio": [x], "sample_rate": 16000.0}),
+    "float64": lambda x, path: [x.astype(np.float64)],
+    "int16": lambda x, path: [(x * 2**15).astype(np.int16)],
+    "int32": lambda x, path: [(x * 2**31).astype(np.int32)],
+    "channels last": lambda x, path: [np.c_[2 * x, 0 * x]],
+    "channels first": lambda x, path: [np.c_[0 * x, 2 * x].T],
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_same_samples(form, voice, save):
+    [samples] = read(form(voice, save(voice, subtype="FLOAT")), sample_rate=16000)
+    assert_array_equal(samples, voice)
+
+
+def test_unsigned_samples_are_centred():
+    assert_array_equal(read([(np.uint8([0, 128, 192]), 16000)]), [[-1, 0, 0.5]])
+
+
+@pytest.mark.parametrize("name", ["é ü.wav", "a.flac", "a.ogg", "a.mp3"])
+def test_files_read_in_blocks_equal_a_whole_read(name, voice, save, monkeypatch, capfd):
+    monkeypatch.setattr("sklearn_boaw.audio.clips.BLOCK_SECONDS", 1)
+    path = save(np.tile(np.c_[voice, voice[::-1]], (3, 1)), name, rate=22050)
+    whole = soundfile.read(path, dtype="float32")[0].mean(axis=1)
+    assert_allclose(read([path], rate=22050)[0], whole, atol=1e-6)
+    assert_allclose(read([path])[0], soxr.resample(whole, 22050, 16000), atol=1e-5)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "part"),
+    [
+        (0.25, 0.5, slice(4000, 8000)),
+        (pd.Timedelta("250ms"), pd.NaT, slice(4000, None)),
+        ("0 days 00:00:00.250000", "00:00:00.5", slice(4000, 8000)),
+        ("", " 0.5", slice(8000)),
+        (np.nan, 9, slice(None)),
+    ],
+)
+def test_start_and_end_cut_files_and_arrays(start, end, part, voice, save):
+    sources = [save(voice, subtype="FLOAT"), (voice, 16000)]
+    for samples in read(pd.DataFrame({"file": sources, "start": start, "end": end})):
+        assert_array_equal(samples, voice[part])
+
+
+def test_a_segmented_index_is_a_table(voice, save):
+    rows = [(str(save(voice)), pd.Timedelta("0.5s"), pd.Timedelta("0.75s"))]
+    index = pd.MultiIndex.from_tuples(rows, names=["file", "start", "end"])
+    assert len(read(index)[0]) == len(read(pd.DataFrame({"y": 1}, index))[0]) == 4000
+
+
+SILENCE = np.zeros(1600)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ("a.wav", r"write \[x\]"),
+        (SILENCE, r"write \[x\]"),
+        (np.zeros((1600, 2)), r"write \[x\]"),
+        ((SILENCE, 16000), r"write \[x\]"),
+        (None, "X must be a list of paths"),
+        ([], "0 samples"),
+        (pd.DataFrame({"path": ["a"], "y": [1]}), "'file' or 'audio' column"),
+        (["a.wav", None], "sample 1 is neither a path"),
+        ([SILENCE], "sample 0 is an array without a sample rate"),
+        ([(SILENCE, 44.1)], "not a whole number"),
+        ([(SILENCE, 16)], "no audio rate"),
+        ([(np.zeros((300, 130)), 16000)], r"shape \(300, 130\)"),
+        ([(SILENCE.astype(np.int64), 16000)], "64-bit integers"),
+        ([(SILENCE + 20000, 16000)], "array 0 reaches 20000"),
+        ([(SILENCE + np.nan, 16000)], "array 0 contains NaN"),
+        (pd.DataFrame({"file": ["a"], "start": 2, "end": 1}), "not a span of time"),
+        (pd.DataFrame({"file": ["a"], "start": "1,5"}), "the time '1,5'"),
+        (pd.DataFrame({"audio": [(SILENCE, 16000)], "start": 5}), "ends at 0.1 s"),
+        (pd.DataFrame({"file": ["a", "b"], "speaker": ["x", None]}), "sample 1 has no speaker"),
+    ],
+)
+def test_bad_input_is_explained(X, message):
+    with pytest.raises(ValueError, match=message):
+        read(X)
+
+
+def test_bad_files_are_named(voice, save, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.wav"):
+        read([tmp_path / "absent.wav"])
+    path = save(voice, "cut.flac")
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(ValueError, match=r"cut\.flac is damaged"):
+        read([path])
+    path.write_text("no audio")
+    with pytest.raises(ValueError, match=r"Cannot read .*cut\.flac"):
+        read([path])

@@ -1,0 +1,170 @@
+import pickle
+
+import numpy as np
+import opensmile
+import pandas as pd
+import pytest
+import soxr
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from sklearn_boaw import OpenSmileExtractor, Segments, StatisticsEncoder
+
+CONFIG = r"""
+[componentInstances:cComponentManager]
+instance[dataMemory].type = cDataMemory
+\{\cm[source{?}:source]}
+\{framer.inc}
+[componentInstances:cComponentManager]
+instance[energy].type = cEnergy
+[energy:cEnergy]
+reader.dmLevel = frames
+writer.dmLevel = power
+rms = 1
+log = 0
+\{\cm[sink{?}:sink]}
+"""
+FRAMER = """
+[componentInstances:cComponentManager]
+instance[framer].type = cFramer
+[framer:cFramer]
+reader.dmLevel = wave
+writer.dmLevel = frames
+frameSize = {0}
+frameStep = {0}
+"""
+
+
+def reference(samples, feature_set="ComParE_2016", level="lld", rate=16000):
+    return opensmile.Smile(opensmile.FeatureSet[feature_set], level).process_signal(samples, rate)
+
+
+def test_default_equals_the_packages_two_calls(voice):
+    plain, deltas = reference(voice), reference(voice, level="lld_de")
+    segments = OpenSmileExtractor().transform([(voice, 16000)])
+    assert_array_equal(segments[0], np.hstack([plain, deltas[: len(plain)]]))
+    assert list(segments.feature_names) == [*plain, *deltas]
+    assert (segments.n_features, segments.frame_rate) == (130, 100)
+
+
+@pytest.mark.parametrize(
+    ("feature_set", "level", "theirs"),
+    [
+        ("ComParE_2016", "functionals", "func"),
+        ("eGeMAPSv02", "descriptors", "lld"),
+        (opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals, "func"),
+        ("emobase", "lld_de", "lld_de"),
+        ("IS10", "lld", "lld"),
+    ],
+)
+def test_sets_and_levels_equal_the_package(feature_set, level, theirs, voice):
+    extractor = OpenSmileExtractor(feature_set, level=level, sample_rate=16000)
+    expected = reference(voice, getattr(feature_set, "name", feature_set), theirs)
+    assert_array_equal(np.atleast_2d(extractor.fit_transform([voice])[0]), expected)
+    assert list(extractor.get_feature_names_out()) == list(expected)
+
+
+def test_a_recording_longer_than_the_buffers_equals_the_package(voice):
+    long = np.tile(voice, 41)
+    frames = OpenSmileExtractor().transform([(long, 16000)])[0]
+    assert_array_equal(frames, reference(long, level="lld;lld_de"))
+
+
+def test_real_files_equal_the_package(corpus):
+    files = sorted((corpus("emodb") / "audio").iterdir())[:2]
+    smile = opensmile.Smile(opensmile.FeatureSet.ComParE_2016, "lld;lld_de")
+    for file, frames in zip(files, OpenSmileExtractor().transform(files), strict=True):
+        assert_array_equal(frames, smile.process_file(str(file)))
+
+
+def test_rows_keep_their_order_recordings_and_speakers(speech):
+    table = speech.data.iloc[[3, 0, 3, 1]]
+    together = OpenSmileExtractor(n_jobs=2).transform(table)
+    assert list(together.recordings) == list(table.file)
+    assert list(together.speakers) == list(table.speaker)
+    for frames, file in zip(together, table.file, strict=True):
+        assert_array_equal(frames, OpenSmileExtractor(cache=False).transform([file])[0])
+
+
+def test_full_scale_does_not_wrap_and_overload_warns():
+    tone = np.sin(2 * np.pi * 500 * np.arange(4000) / 16000)
+    extractor = OpenSmileExtractor(sample_rate=16000)
+    column = list(extractor.get_feature_names_out()).index("pcm_fftMag_spectralCentroid_sma")
+    with pytest.warns(UserWarning, match="array 1 is overloaded"):
+        segments = extractor.transform([tone, 1.02 * tone])
+    assert_allclose(segments.frames[:, column], 500, rtol=0.02)
+
+
+def test_rates_are_made_equal_by_default(voice):
+    clips = [(voice, 16000), (soxr.resample(voice, 16000, 48000), 48000)]
+    low, high = (frames.mean(axis=0)[:65] for frames in OpenSmileExtractor().transform(clips))
+    assert np.median(np.abs(high / low - 1)) < 0.01
+    with pytest.warns(UserWarning, match="mixed sample rates"):
+        kept = OpenSmileExtractor(level="lld", resample=None).transform(clips)
+    assert_array_equal(kept[1], reference(clips[1][0], rate=48000))
+
+
+def test_short_clips_are_named_or_empty(voice, save):
+    clips = [(voice[:4000], 16000), save(voice[:500], "blip.wav"), (voice[:0], 16000)]
+    with pytest.raises(ValueError, match=r"Too short.*sample 1 \(.*blip\.wav\), sample 2"):
+        OpenSmileExtractor().transform(clips)
+    assert list(OpenSmileExtractor(too_short="empty").transform(clips).lengths) == [21, 0, 0]
+    matrix = OpenSmileExtractor(level="functionals", too_short="empty").transform(clips)
+    assert list(matrix.any(axis=1)) == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"level": "llds"}, "no level 'llds'. It has functionals, lld, lld_de"),
+        ({"level": ""}, "no level"),
+        ({"feature_set": "eGeMAPSv02", "level": "lld;lld_de"}, "It has functionals, lld"),
+        ({"feature_set": "compare"}, "one of ComParE_2016"),
+        ({"resample": 16}, "resample == 16"),
+        ({"too_short": "skip"}, "too_short must be"),
+        ({"cache": True}, "cache must be a folder"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        OpenSmileExtractor(**settings).fit(["a.wav"])
+
+
+def test_own_configuration_follows_its_includes(voice, tmp_path):
+    (tmp_path / "own.conf").write_text(CONFIG)
+    extractor = OpenSmileExtractor(tmp_path / "own.conf", level="power", sample_rate=16000)
+    long = np.tile(voice, 11)
+    for rate in (20, 10):
+        (tmp_path / "framer.inc").write_text(FRAMER.format(1 / rate))
+        segments = extractor.transform([long])
+        energy = np.sqrt((long.reshape(11 * rate, -1) ** 2).mean(axis=1))
+        assert_allclose(segments[0][:, 0], energy, rtol=1e-3)
+        assert segments.frame_rate == rate
+    with pytest.raises(ValueError, match="It has frames, power"):
+        extractor.set_params(level="descriptors").transform([voice])
+
+
+def test_set_output_wraps_functionals_and_leaves_segments(speech):
+    table = speech.data.set_axis(list("abcdef"))[:2]
+    functionals = OpenSmileExtractor("IS09", level="functionals").set_output(transform="pandas")
+    frame = clone(functionals).fit_transform(table)
+    assert isinstance(frame, pd.DataFrame)
+    assert (list(frame.index), frame.shape[1]) == (["a", "b"], 384)
+    model = make_pipeline(OpenSmileExtractor("IS09"), StatisticsEncoder())
+    model.set_output(transform="pandas")
+    assert list(model.fit_transform(table)) == list(model.get_feature_names_out())
+    assert isinstance(model[:1].transform(table), Segments)
+
+
+def test_it_keeps_only_its_parameters(speech):
+    extractor = OpenSmileExtractor("IS09")
+    fresh = pickle.dumps(extractor)
+    extractor.fit(speech.data).transform(speech.data)
+    assert pickle.dumps(extractor) == fresh
+
+
+@pytest.mark.parametrize("verbose", [None, False, True])
+def test_progress_shows_when_asked(verbose, speech, capsys):
+    OpenSmileExtractor("IS09", verbose=verbose).transform(speech.data[:2])
+    assert ("Extracting" in capsys.readouterr().err) == bool(verbose)

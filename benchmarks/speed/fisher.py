@@ -67,7 +67,7 @@ def rows():
 
     encoder = FisherVectorEncoder(
         SIZE, standardize=False, max_frames=None, max_iter=ITERATIONS, tol=0, random_state=0
-    )
+    ).set_params(variance_floor=1e-3)  # with less, scikit-learn fails in float32, its faster type
     rival = GaussianMixture(
         SIZE,
         covariance_type="diag",

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from sklearn_boaw.core.codebooks import kmeans, nearest_word, sum_by_label
+from sklearn_boaw.core.codebooks import lloyd, nearest_word, sample_words, sum_by_label
 from sklearn_boaw.core.pooling import pool
 from sklearn_boaw.core.scaling import Moments
 from sklearn_boaw.core.segments import Segments
 
-_KMEANS_FRAMES_PER_COMPONENT = 256
-_KMEANS_ITERATIONS = 10
+_TRIAL_ITERATIONS = 4
 _LEAST_COUNT = 1e-6  # frames; keeps an abandoned component's weight above zero
 
 
@@ -80,21 +79,38 @@ def learn_mixture(
     No variance falls below `variance_floor` times its column's, which keeps silence and duplicate
     frames from collapsing a component.
     """
-    some = frames[rng.permutation(len(frames))[: _KMEANS_FRAMES_PER_COMPONENT * size]]
+    some = rng.choice(frames, min(len(frames), max(4096, 128 * size)), replace=False)
     floor = variance_floor * Moments.of(some).scale.astype(np.float64) ** 2
-    means = kmeans(some, size, rng, max_iter=_KMEANS_ITERATIONS, tol=0)[0]
-    labels = nearest_word(some, means)
-    counts = np.bincount(labels, minlength=size).clip(_LEAST_COUNT)
-    variances = sum_by_label(np.square(some - means[labels]), labels, size) / counts[:, None]
-    mixture = Mixture(counts / counts.sum(), means.astype(np.float64), np.maximum(variances, floor))
+    # Spread means find distinct clusters, and uniform ones fit speech better: give each a trial.
+    starts = (_start(some, sample_words(some, size, rng, spread=s), floor) for s in (True, False))
+    trials = (_run_em(start, some, floor, _TRIAL_ITERATIONS, 0) for start in starts)
+    best = max(trials, key=lambda trial: trial[1])[0]
+    mixture, _, n_iter = _run_em(best, frames, floor, max_iter, tol)
+    return mixture, n_iter
 
-    everything, previous = Segments(frames, [0], [len(frames)]), -np.inf
+
+def _start(frames: np.ndarray, words: np.ndarray, floor: np.ndarray) -> Mixture:
+    """Make a component of each k-means cluster."""
+    means, _ = lloyd(frames, words, max_iter=_TRIAL_ITERATIONS, tol=0)
+    labels = nearest_word(frames, means)
+    counts = np.bincount(labels, minlength=len(means)).clip(_LEAST_COUNT)
+    variances = (
+        sum_by_label(np.square(frames - means[labels]), labels, len(means)) / counts[:, None]
+    )
+    return Mixture(counts / counts.sum(), means.astype(np.float64), np.maximum(variances, floor))
+
+
+def _run_em(
+    mixture: Mixture, frames: np.ndarray, floor: np.ndarray, max_iter: int, tol: float
+) -> tuple[Mixture, float, int]:
+    """Return the improved mixture, the log-likelihood before the last step, and the step count."""
+    everything, likelihood = Segments(frames, [0], [len(frames)]), -np.inf
     for iteration in range(max_iter):
+        previous = likelihood
         mixture, likelihood = _improve(mixture, everything, floor)
         if abs(likelihood - previous) < tol * len(frames):
-            return mixture, iteration + 1
-        previous = likelihood
-    return mixture, max_iter
+            return mixture, likelihood, iteration + 1
+    return mixture, likelihood, max_iter
 
 
 def _improve(mixture: Mixture, frames: Segments, floor: np.ndarray) -> tuple[Mixture, float]:

@@ -14,13 +14,15 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.spans import own_starts
+from sklearn_boaw.encoders.bags import BagEncoder, auto_words
 from sklearn_boaw.encoders.base import FrameEncoder
 from sklearn_boaw.encoders.fisher import FisherVectorEncoder
 from sklearn_boaw.encoders.inputs import as_segments
 from sklearn_boaw.encoders.statistics import StatisticsEncoder
 from sklearn_boaw.fitting import seeded_clone, side_by_side
 from sklearn_boaw.splits import inner_groups, inner_splits, take_rows
-from sklearn_boaw.validation import check_choice, check_count, check_flag
+from sklearn_boaw.validation import check_choice, check_count
 
 MAX_DICTIONARIES = 256
 _FRAMES_PER_WORD = 2  # with fewer, a dictionary is little more than a copy of its frames
@@ -39,7 +41,8 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     encoder : encoder, optional
-        What to clone for each part; by default a `FisherVectorEncoder`.
+        What to clone for each part; by default a `FisherVectorEncoder`. A bag's
+        ``n_words="auto"`` is settled once, for a part of average size.
     strategy : {"label", "cluster", "error"}, default="label"
         The parts are the classes; or k-means clusters of each sample's means and deviations; or
         the samples that a linear SVM on those gets wrong, by the class that it predicts.
@@ -51,9 +54,9 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     cv : int, splitter or None, default=5
         The folds in which the SVM's errors are found. A number keeps groups apart. None takes the
         errors on its own training samples, as the paper does; there are often none.
-    speaker_norm : bool, default=False
-        Switch the encoder's ``speaker_norm`` on. A row then depends on that speaker's other samples
-        in the same call.
+    speaker_norm : bool or "frames", default=False
+        Unless False, it replaces the encoder's ``speaker_norm``. A row then depends on that
+        speaker's other samples in the same call.
     random_state : int, RandomState or None, default=None
         Fixes the clusters, and the encoder if it has no seed of its own.
 
@@ -85,7 +88,7 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         n_clusters: int = 2,
         error_parts: str = "predicted",
         cv: Any = 5,
-        speaker_norm: bool = False,
+        speaker_norm: bool | str = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.encoder = encoder
@@ -116,15 +119,16 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         check_choice(self.strategy, "strategy", ("label", "cluster", "error"))
         check_choice(self.error_parts, "error_parts", ("predicted", "right_wrong"))
         check_count(self.n_clusters, "n_clusters", most=MAX_DICTIONARIES)
-        check_flag(self.speaker_norm, "speaker_norm")
         encoder = seeded_clone(self._encoder(), self.random_state)
         if self.speaker_norm:
-            encoder.set_params(speaker_norm=True)
+            encoder.set_params(speaker_norm=self.speaker_norm)
         segments, (X,) = as_segments(X), indexable(X)
         seed = getattr(encoder, "random_state", self.random_state)
         self.parts_, n_parts = self._part(segments, y, inner_groups(segments, groups), seed)
 
-        own = [_fit_part(encoder, X, segments, self.parts_ == part) for part in range(n_parts)]
+        _pin_size(encoder, _count_frames(encoder, segments) // n_parts)
+        parts = (np.flatnonzero(self.parts_ == part) for part in range(n_parts))
+        own = [_fit_part(encoder, X, segments, rows) for rows in parts]
         self.fallbacks_ = np.flatnonzero([fitted is None for fitted in own])
         if len(self.fallbacks_):
             encoder.fit(X)
@@ -220,18 +224,32 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _fit_part(encoder: Any, X: Any, segments: Segments, in_part: np.ndarray) -> Any:
+def _count_frames(encoder: Any, samples: Segments) -> int:
+    """Count the frames that `encoder` can draw from `samples`, each once however they overlap."""
+    lengths = samples.stops - own_starts(samples.starts, samples.stops)
+    return int(lengths.clip(0, getattr(encoder, "frames_per_recording", None)).sum())
+
+
+def _pin_size(encoder: Any, n_frames: int) -> None:
+    """Resolve ``n_words="auto"`` for a part of average size, to make the blocks equally wide."""
+    if isinstance(encoder, BagEncoder):
+        auto, sizes = auto_words(min(n_frames, encoder.max_frames or n_frames)), encoder.n_words
+        pinned = [auto if size == "auto" else size for size in np.array(sizes, object, ndmin=1)]
+        encoder.n_words = pinned if np.ndim(sizes) else pinned[0]
+
+
+def _fit_part(encoder: Any, X: Any, segments: Segments, rows: np.ndarray) -> Any:
     """Fit a clone of `encoder` to a part's samples, or return None if they are too few."""
     size = np.max(getattr(encoder, "n_words", getattr(encoder, "n_components", 1)))
-    if segments.lengths[in_part].sum() < _FRAMES_PER_WORD * size:
+    if _count_frames(encoder, segments[rows]) < _FRAMES_PER_WORD * size:
         return None
     try:
-        fitted = clone(encoder).fit(take_rows(X, np.flatnonzero(in_part)))
+        if isinstance(encoder, FrameEncoder):
+            # Voices and IDF come from all of X: in one class, the class would pass for the voice.
+            return clone(encoder)._fit(X, part=rows)
+        return clone(encoder).fit(take_rows(X, rows))
     except ValueError:  # any other cause than the part's size recurs with all the samples
         return None
-    if isinstance(fitted, FrameEncoder):
-        fitted._calibrate(segments)  # IDF and the mean row are about all that it will encode
-    return fitted
 
 
 def _clusters(rows: np.ndarray, count: int, seed: Any) -> np.ndarray:

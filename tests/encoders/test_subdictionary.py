@@ -4,8 +4,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 
 from sklearn_boaw import (
+    AutoencoderBoAW,
     FisherVectorEncoder,
     KMeansBoAW,
     Segments,
@@ -32,6 +35,8 @@ def clips(kinds=KIND):
         FisherVectorEncoder(2, random_state=0),
         VLADEncoder(3, random_state=0),
         StatisticsEncoder(standardize=True),
+        AutoencoderBoAW(4, max_epochs=1, random_state=0),
+        make_pipeline(BAGS, Normalizer()),
     ],
     ids=repr,
 )
@@ -92,15 +97,23 @@ def test_continuous_labels_are_parted_from_low_to_high(n_targets):
     assert_array_equal(SubDictionaryEncoder(BAGS, n_clusters=3).fit(clips(), y).parts_, 2 - KIND)
 
 
-def test_speaker_norm_centres_each_speaker_and_a_lone_clip_on_all_the_training_data():
-    X = clips()
-    plain = SubDictionaryEncoder(FisherVectorEncoder(2, power=None, norm=None), random_state=0)
-    rows = plain.fit_transform(X, KIND)
-    normed = clone(plain).set_params(speaker_norm=True).fit(X, KIND)
-    assert_allclose(normed.transform(X)[:12], rows[:12] - rows[:12].mean(axis=0), atol=1e-3)
-    assert_allclose(normed.transform(X[:1])[0], rows[0] - rows.mean(axis=0), atol=1e-3)
+@pytest.mark.parametrize("speaker_norm", [True, "frames"])
+def test_speaker_norm_measures_a_voice_over_all_its_classes(speaker_norm):
+    X, inner = clips(), StatisticsEncoder(speaker_norm=speaker_norm)
+    encoder = SubDictionaryEncoder(StatisticsEncoder(), speaker_norm=speaker_norm).fit(X, KIND)
+    for some in (X, X[:1]):
+        assert_allclose(
+            encoder.transform(some), np.tile(inner.fit(X).transform(some), 3), atol=1e-4
+        )
     with pytest.raises(ValueError, match="needs each sample's speaker"):
-        normed.transform(list(X))
+        encoder.transform(list(X))
+
+
+@pytest.mark.parametrize(("n_words", "width"), [("auto", 72), (["auto", 3], 75)])
+def test_an_automatic_size_is_the_same_for_parts_of_any_size(n_words, width):
+    bags = KMeansBoAW(n_words, feature_groups=None if n_words == "auto" else [2, 1])
+    for y in (np.arange(36) < 18, np.arange(36) < 5):
+        assert SubDictionaryEncoder(bags).fit_transform(clips(), y).shape == (36, 2 * width)
 
 
 def test_sparse_and_named_output():

@@ -1,12 +1,16 @@
 """Finding the words nearest to each frame."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_boaw.core.kernels import worth_loading
 
 _NUMPY_CELLS = 1 << 19  # the most float64 values that NumPy's route holds at once
-_NARROW = 160  # the most columns for which a tile of frames fits the first-level cache
+_MANY_FRAMES = 512  # enough to repay rounding the words for a screen
+_MOST_SCREENED_COLUMNS = 320  # a tile of frames then fits the first-level cache
 
 
 class Codebook:
@@ -22,10 +26,9 @@ class Codebook:
             raise ValueError("A codebook must be a finite (n_words, n_features) array.")
         self._ranking = None
         if worth_loading(workload * (len(self.words) * 1e-8 + self.words.size * 1e-10)):
-            from sklearn_boaw.core.kernels.expansion import Expansion
             from sklearn_boaw.core.kernels.ranking import Ranking
 
-            self._ranking = Ranking(Expansion(self.words))
+            self._ranking = Ranking(self.words)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -38,11 +41,9 @@ class Codebook:
         if self._ranking is None:
             blocks = np.array_split(frames, 1 + len(frames) * len(self) // _NUMPY_CELLS)
             return np.concatenate([self._nearest_by_numpy(block, count) for block in blocks])
-        if count > 1 or frames.shape[1] > _NARROW:
+        if count > 1 or len(frames) < _MANY_FRAMES or self._screen is None:
             return self._ranking.nearest(frames, count)
-        from sklearn_boaw.core.kernels.nearest import clear_winners
-
-        winners = clear_winners(frames, self._ranking.expansion)[:, None]
+        winners = self._screen.clear_winners(frames)[:, None]
         if len(doubtful := np.flatnonzero(winners < 0)):
             winners[doubtful] = self._ranking.nearest(frames[doubtful], 1)
         return winners
@@ -63,6 +64,16 @@ class Codebook:
 
             return squared_distances(frames, self.words, indices)
         return np.stack([_direct(frames, self.words[column]) for column in indices.T], axis=1)
+
+    @cached_property
+    def _screen(self) -> Any:
+        from sklearn_boaw.core.kernels.nearest import Screen
+        from sklearn_boaw.core.kernels.vectors import FAST_PAIRS
+
+        narrow = self.words.shape[1] <= _MOST_SCREENED_COLUMNS
+        if FAST_PAIRS and narrow and self._ranking and self._ranking.fits_float32:
+            return Screen(self._ranking)
+        return None
 
     def _nearest_by_numpy(self, frames: np.ndarray, count: int) -> np.ndarray:
         words = self.words.astype(np.float64)

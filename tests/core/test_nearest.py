@@ -25,7 +25,8 @@ def direct(frames, words):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_words_are_those_of_direct_float64_differences(kind):
+def test_words_are_those_of_direct_float64_differences(kind, monkeypatch):
+    monkeypatch.setattr("sklearn_boaw.core.nearest._MANY_FRAMES", 20)
     rng = np.random.default_rng(0)
     for size in (1, 2, 15, 17, 63, 64, 65, 200, 700):
         columns, n_frames = rng.choice([1, 3, 25, 65, 170]), rng.choice([1, 23, 64, 131])
@@ -40,6 +41,17 @@ def test_words_are_those_of_direct_float64_differences(kind):
             assert (np.diff(np.sort(found)) > 0).all()
             measured = np.take_along_axis(squares, found, axis=1)
             np.testing.assert_allclose(measured, np.sort(squares)[:, :count], rtol=1e-12)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 1e-5, 1e-6])
+def test_frames_close_to_a_border_fall_on_the_right_side(gap):
+    rng = np.random.default_rng(0)
+    words = rng.normal(size=(30, 25)).astype(np.float32)
+    shares = 0.5 + gap * rng.normal(size=(2000, 1))
+    one, other = words[rng.integers(30, size=(2, 2000))]
+    frames = (shares * one + (1 - shares) * other).astype(np.float32)
+    expected = direct(frames, words).argmin(axis=1)
+    np.testing.assert_array_equal(Codebook(words).nearest(frames, 1).ravel(), expected)
 
 
 def test_a_repeated_word_loses_to_its_first_copy():

@@ -1,45 +1,69 @@
-"""The one nearest word of each frame, for the frames where float32 leaves no doubt.
+"""The one nearest word of each frame, for the frames where 16-bit integers leave no doubt.
 
-Lanes hold frames, so each frame's best and second-best scores stay in registers and nothing is
-stored. With narrow frames, where a score costs little, that is much faster than `ranking`.
+Frames and words are scaled to a fixed length and rounded, which doubles the rate of products. Lanes
+hold frames, so each frame's best and second-best scores stay in registers. The few frames for which
+those two are within the rounding error are left to `ranking`.
 """
 
 import numpy as np
-from numba import types
 
 from sklearn_boaw.core.kernels import vectors as v
 from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
-from sklearn_boaw.core.kernels.expansion import HUGE, Expansion, score_error
-from sklearn_boaw.core.kernels.products import add_products
+from sklearn_boaw.core.kernels.products import add_pair_products
+from sklearn_boaw.core.kernels.ranking import HUGE, TINY, Ranking, score_error
 from sklearn_boaw.core.kernels.vectors import WIDTH
 
+_LENGTH = 32700  # every coordinate then fits int16, and every dot product int32
 
-def clear_winners(frames: np.ndarray, expansion: Expansion) -> np.ndarray:
-    """Find each frame's nearest word, or -1 where another comes too close to tell."""
-    winners = np.empty(len(frames), np.int32)
-    arrays = expansion.centre, expansion.slopes, expansion.biases, expansion.least_norm
-    _find(frames, *arrays, v.aligned(1, frames.shape[1], WIDTH), v.aligned(4, WIDTH), winners)
-    return winners
+
+class Screen:
+    """Words rounded for the kernel, and padded to a multiple of six."""
+
+    def __init__(self, ranking: Ranking) -> None:
+        self.centre, (size, columns) = ranking.centre, ranking.words.shape
+        rounded = np.zeros((size + -size % 6, columns + columns % 2), np.int16)
+        self.factors, self.biases = np.zeros((2, len(rounded)), np.float32)
+        self.biases[:size], self.biases[size:] = ranking.biases[:size], np.inf
+        steps = np.sqrt(self.biases[:size] + TINY) / _LENGTH
+        rounded[:size, :columns] = np.rint((ranking.words - self.centre) / steps[:, None])
+        self.pairs, self.factors[:size] = rounded.view(np.float32), -2 * steps
+
+    def clear_winners(self, frames: np.ndarray) -> np.ndarray:
+        """Find each frame's nearest word, or -1 where another comes too close to tell."""
+        winners, pairs = np.empty(len(frames), np.int32), self.pairs.shape[1]
+        scratch = v.aligned(2 * pairs, WIDTH), v.aligned(1, pairs, WIDTH), v.aligned(4, WIDTH)
+        _find(frames, self.centre, self.pairs, self.factors, self.biases, *scratch, winners)
+        return winners
 
 
 @routine
 def _transpose(
-    frames: np.ndarray, first: int, count: int, centre: np.ndarray, tile: np.ndarray
+    frames: np.ndarray, first: int, count: int, centre: np.ndarray, columns: np.ndarray
 ) -> object:
-    """Put centred frames in the lanes of `tile`, and return their squared norms."""
+    """Put centred frames in the lanes of `columns`, and return their squared norms."""
     for lane in range(count):
         for column in range(len(centre)):
-            tile[0, column, lane] = frames[np.uintp(first + lane), column]
-    norms = v.splat(0)
+            columns[column, lane] = frames[np.uintp(first + lane), column]
+    norms, most, least = v.splat(TINY), v.splat(HUGE), v.splat(-HUGE)
     for column in range(len(centre)):
-        centred = v.subtract(v.load(tile, (0, column, 0)), v.broadcast(centre, (column,)))
-        v.store(tile, (0, column, 0), centred)
+        centred = v.subtract(v.load(columns, (column, 0)), v.broadcast(centre, (column,)))
+        v.store(columns, (column, 0), v.maximum(v.minimum(centred, most), least))
         norms = v.fma(centred, centred, norms)
     return norms
 
 
 @routine
-def _compete(scores: object, word: int, standings: tuple) -> tuple:
+def _compete(
+    sums: object,
+    word: int,
+    steps: object,
+    factors: np.ndarray,
+    biases: np.ndarray,
+    standings: tuple,
+) -> tuple:
+    """Update the best score, the second best and the best word with a word's dot products."""
+    products = v.multiply(v.from_integers(sums), steps)
+    scores = v.fma(products, v.broadcast(factors, (word,)), v.broadcast(biases, (word,)))
     best, second, winners = standings
     return (
         v.minimum(scores, best),
@@ -48,43 +72,57 @@ def _compete(scores: object, word: int, standings: tuple) -> tuple:
     )
 
 
+@routine
+def _rounding_error(norm: float, score: float, columns: int) -> float:
+    """Bound what rounding to integers adds to `score_error`, using ``|w| <= |x| + distance``."""
+    lengths = np.sqrt(norm) * (np.sqrt(norm) + np.sqrt(abs(norm + score)))
+    return 4.2 * np.sqrt(columns) / _LENGTH * lengths
+
+
 @kernel(
-    *(reads("float32", ndim) for ndim in (2, 1, 2, 1)),
-    types.float64,
-    writes("float32", 3),
-    writes("float32", 2),
+    *(reads("float32", ndim) for ndim in (2, 1, 2, 1, 1)),
+    *(writes("float32", ndim) for ndim in (2, 3, 2)),
     writes("int32", 1),
 )
 def _find(
     frames: np.ndarray,
     centre: np.ndarray,
-    slopes: np.ndarray,
+    words: np.ndarray,
+    factors: np.ndarray,
     biases: np.ndarray,
-    least_norm: float,
+    columns: np.ndarray,
     tile: np.ndarray,
     results: np.ndarray,
     winners: np.ndarray,
 ) -> None:
     for first in range(0, len(frames), WIDTH):
         count = min(WIDTH, len(frames) - first)
-        v.store(results, (0, 0), _transpose(frames, first, count, centre, tile))
-        standings = v.splat(np.inf), v.splat(np.inf), v.splat(0)
-        for word in range(0, len(slopes), 6):
-            starts = (
-                v.broadcast(biases, (word,)),
-                v.broadcast(biases, (word + 1,)),
-                v.broadcast(biases, (word + 2,)),
-                v.broadcast(biases, (word + 3,)),
-                v.broadcast(biases, (word + 4,)),
-                v.broadcast(biases, (word + 5,)),
+        norms = _transpose(frames, first, count, centre, columns)
+        v.store(results, (3, 0), norms)
+        steps = v.multiply(v.sqrt(norms), v.splat(1 / _LENGTH))
+        scales = v.divide(v.splat(1), steps)
+        for pair in range(tile.shape[1]):
+            even, odd = v.load(columns, (2 * pair, 0)), v.load(columns, (2 * pair + 1, 0))
+            v.store(
+                tile,
+                (0, pair, 0),
+                v.round_to_pairs(v.multiply(even, scales), v.multiply(odd, scales)),
             )
-            a, b, c, d, e, f = add_products(slopes, word, tile, 0, starts)
-            standings = _compete(b, word + 1, _compete(a, word, standings))
-            standings = _compete(d, word + 3, _compete(c, word + 2, standings))
-            standings = _compete(f, word + 5, _compete(e, word + 4, standings))
+
+        standings = v.splat(np.inf), v.splat(np.inf), v.splat(0)
+        for word in range(0, len(words), 6):
+            a, b, c, d, e, f = add_pair_products(words, word, tile, 0, v.splat(0))
+            standings = _compete(a, word, steps, factors, biases, standings)
+            standings = _compete(b, word + 1, steps, factors, biases, standings)
+            standings = _compete(c, word + 2, steps, factors, biases, standings)
+            standings = _compete(d, word + 3, steps, factors, biases, standings)
+            standings = _compete(e, word + 4, steps, factors, biases, standings)
+            standings = _compete(f, word + 5, steps, factors, biases, standings)
+
         for row in range(3):
-            v.store(results, (row + 1, 0), standings[row])
+            v.store(results, (row, 0), standings[row])
         for lane in range(count):
-            norm, best, second = least_norm + results[0, lane], results[1, lane], results[2, lane]
-            clear = (norm < HUGE) & (second - best > score_error(norm, best, len(centre)))
-            winners[np.uintp(first + lane)] = results[3, lane] if clear else -1
+            best, second, norm = results[0, lane], results[1, lane], results[3, lane]
+            error = score_error(norm, best, len(centre)) + _rounding_error(norm, best, len(centre))
+            clear = (norm < HUGE) & (second - best > error)
+            winners[np.uintp(first + lane)] = results[2, lane] if clear else -1

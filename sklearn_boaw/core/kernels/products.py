@@ -1,5 +1,7 @@
 """The matrix product of a small block of frames with every word."""
 
+from typing import Any
+
 import numpy as np
 
 from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
@@ -11,6 +13,7 @@ from sklearn_boaw.core.kernels.vectors import (
     fma,
     load,
     minimum,
+    pair_fma,
     store,
 )
 
@@ -41,19 +44,25 @@ class Affine:
         return scores[: len(frames), : self.size]
 
 
-@routine
-def add_products(rows: np.ndarray, row: int, panels: np.ndarray, panel: int, sums: tuple) -> tuple:
-    """Add to six vectors the dot products of six consecutive rows with each lane of a panel."""
-    a, b, c, d, e, f = sums
-    for column in range(panels.shape[1]):
-        lanes = load(panels, (panel, column, 0))
-        a = fma(broadcast(rows, (row, column)), lanes, a)
-        b = fma(broadcast(rows, (row + 1, column)), lanes, b)
-        c = fma(broadcast(rows, (row + 2, column)), lanes, c)
-        d = fma(broadcast(rows, (row + 3, column)), lanes, d)
-        e = fma(broadcast(rows, (row + 4, column)), lanes, e)
-        f = fma(broadcast(rows, (row + 5, column)), lanes, f)
-    return a, b, c, d, e, f
+def _products_by(step: Any) -> Any:
+    @routine
+    def add(rows: np.ndarray, row: int, panels: np.ndarray, panel: int, start: object) -> tuple:
+        """Add to `start` the dot products of each of six rows with the lanes of a panel."""
+        a = b = c = d = e = f = start
+        for column in range(panels.shape[1]):
+            lanes = load(panels, (panel, column, 0))
+            a = step(broadcast(rows, (row, column)), lanes, a)
+            b = step(broadcast(rows, (row + 1, column)), lanes, b)
+            c = step(broadcast(rows, (row + 2, column)), lanes, c)
+            d = step(broadcast(rows, (row + 3, column)), lanes, d)
+            e = step(broadcast(rows, (row + 4, column)), lanes, e)
+            f = step(broadcast(rows, (row + 5, column)), lanes, f)
+        return a, b, c, d, e, f
+
+    return add
+
+
+add_products, add_pair_products = _products_by(fma), _products_by(pair_fma)
 
 
 @routine
@@ -72,10 +81,7 @@ def score_block(
         word = panel * WIDTH
         slot = word % minima.shape[1]
         for row in range(0, BLOCK, 6):
-            bias = load(biases, (word,))
-            a, b, c, d, e, f = add_products(
-                block, row, panels, panel, (bias, bias, bias, bias, bias, bias)
-            )
+            a, b, c, d, e, f = add_products(block, row, panels, panel, load(biases, (word,)))
             _keep(a, row, word, slot, scores, minima)
             _keep(b, row + 1, word, slot, scores, minima)
             _keep(c, row + 2, word, slot, scores, minima)

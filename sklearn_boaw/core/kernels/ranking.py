@@ -1,7 +1,8 @@
 """The a nearest words of each frame: found in float32, with near-ties settled in float64.
 
-Lanes hold words. While they are scored, the words are dealt into slots and each slot's minimum is
-kept. The a-th smallest minimum bounds the a-th smallest score, so few slots need a second look.
+A word's score is ``|w|² - 2 x·w``, the squared distance less ``|x|²``. Lanes hold words. While they
+are scored, the words are dealt into slots and each slot's minimum is kept. The a-th smallest
+minimum bounds the a-th smallest score, so few slots need a second look.
 """
 
 import numpy as np
@@ -9,30 +10,42 @@ from numba import types
 
 from sklearn_boaw.core.kernels import vectors as v
 from sklearn_boaw.core.kernels.compiling import kernel, reads, reduction, routine, writes
-from sklearn_boaw.core.kernels.expansion import HUGE, Expansion, score_error
 from sklearn_boaw.core.kernels.products import BLOCK, score_block
 from sklearn_boaw.core.kernels.vectors import WIDTH
+
+EPSILON = float(np.finfo(np.float32).eps)
+TINY, HUGE = 1e-30, 1e36  # squares outside this range are not safe in float32
 
 
 class Ranking:
     """Words laid out for the kernel."""
 
-    def __init__(self, expansion: Expansion) -> None:
-        size = len(expansion.words)
-        self.expansion, self.panels = expansion, v.as_panels(expansion.slopes[:size])
-        self.biases = v.aligned(v.padded(size))
-        self.biases[:size], self.biases[size:] = expansion.biases[:size], np.inf
+    def __init__(self, words: np.ndarray) -> None:
+        self.words, self.biases = words, v.aligned(v.padded(len(words)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.centre = words.mean(axis=0)  # small norms lose fewer digits in the expansion
+            centred = words - self.centre
+            self.biases[: len(words)] = np.einsum("ij,ij->i", centred, centred)
+            self.panels = v.as_panels(np.multiply(centred, -2, out=centred))
+        self.fits_float32 = bool(self.biases.max() < HUGE)
+        self.biases[len(words) :] = np.inf
 
     def nearest(self, frames: np.ndarray, count: int) -> np.ndarray:
         """Find each frame's `count` nearest words, in no particular order."""
-        words, width = self.expansion.words, len(self.biases)
-        slots = max(WIDTH, min(v.padded(3 * count), len(words) // WIDTH * WIDTH))
+        width = len(self.biases)
+        slots = max(WIDTH, min(v.padded(3 * count), len(self.words) // WIDTH * WIDTH))
         # The odd cache line keeps rows from competing for the same cache set.
         scratch = (v.aligned(BLOCK, n) for n in (frames.shape[1], width + 16, slots))
         chosen = np.empty((len(frames), count), np.int32)
-        arrays = words, self.expansion.centre, self.panels, self.biases, self.expansion.least_norm
+        arrays = self.words, self.centre, self.panels, self.biases, self.fits_float32
         _search(frames, *arrays, *scratch, v.aligned(1, width + WIDTH), chosen)
         return chosen
+
+
+@routine
+def score_error(norm: float, score: float, columns: int) -> float:
+    """Bound the error in the difference of two scores near `score`, for a frame of that `norm`."""
+    return (columns + 8) * EPSILON * (5 * norm + 3 * abs(norm + score)) + TINY
 
 
 @reduction
@@ -131,7 +144,7 @@ def _settle(
 
 @kernel(
     *(reads("float32", ndim) for ndim in (2, 2, 1, 3, 1)),
-    types.float64,
+    types.boolean,
     *[writes("float32", 2)] * 4,
     writes("int32", 2),
 )
@@ -141,7 +154,7 @@ def _search(
     centre: np.ndarray,
     panels: np.ndarray,
     biases: np.ndarray,
-    least_norm: float,
+    fits_float32: bool,
     block: np.ndarray,
     scores: np.ndarray,
     minima: np.ndarray,
@@ -153,14 +166,14 @@ def _search(
     for first in range(0, len(frames), BLOCK):
         rows = min(BLOCK, len(frames) - first)
         for row in range(rows):
-            norms[row] = least_norm + _centre(frames, first + row, centre, block, row)
+            norms[row] = _centre(frames, first + row, centre, block, row)
             for slot in range(0, slots, WIDTH):
                 v.store(minima, (row, slot), v.splat(HUGE * 10))
         score_block(block, panels, biases, scores, minima)
 
         for row in range(rows):
             sure = doubtful = 0
-            if norms[row] < HUGE:
+            if fits_float32 and norms[row] < HUGE:
                 cut = _cut(minima, row, slots, count) if count <= slots else HUGE * 10
                 bound = np.float32(cut + score_error(norms[row], cut, len(centre)))
                 found = _shortlist(scores, minima, row, size, bound, listed)

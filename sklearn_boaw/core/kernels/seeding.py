@@ -10,7 +10,7 @@ from numba import types
 
 from sklearn_boaw.core.kernels import vectors as v
 from sklearn_boaw.core.kernels.compiling import kernel, reads, reduction, routine, writes
-from sklearn_boaw.core.kernels.expansion import EPSILON, TINY
+from sklearn_boaw.core.kernels.ranking import EPSILON, TINY
 from sklearn_boaw.core.kernels.vectors import WIDTH
 
 _VALUES_PER_CALL = 1 << 31  # returns to Python several times a second, so that Ctrl-C is heard

@@ -16,7 +16,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 _NATIVE = numba.config.CPU_NAME is None  # type: ignore[attr-defined]
-WIDTH = 64 if _NATIVE and binding.get_host_cpu_features().get("avx512f") else 16
+_FEATURES = binding.get_host_cpu_features()
+WIDTH = 64 if _NATIVE and _FEATURES.get("avx512f") else 16
+FAST_PAIRS = bool(_FEATURES.get("avx2"))  # whether `pair_fma` beats `fma`
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -133,6 +135,7 @@ _lanewise = _operation(_vector(_vector, _vector))
 add = _lanewise(lambda builder, a, b: builder.fadd(a, b))
 subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b))
+divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
@@ -166,6 +169,41 @@ def power_of_two(builder: Any, exponents: Any) -> Any:
     """Raise 2 to whole `exponents` from -126 to 127."""
     biased = builder.add(builder.fptosi(exponents, _INTEGERS), _INTEGERS(127))
     return builder.bitcast(builder.shl(biased, _INTEGERS(23)), _FLOATS)
+
+
+@_operation(_vector(_vector))
+def sqrt(builder: Any, values: Any) -> Any:
+    """Take square roots."""
+    return _call(builder, "sqrt", _FLOATS, values)
+
+
+# The next three keep integers in a vector's bits: two of 16 bits in a lane, or one of 32.
+
+
+@_operation(_vector(_vector, _vector))
+def round_to_pairs(builder: Any, first: Any, second: Any) -> Any:
+    """Round two vectors, each within the range of int16, and pair their lanes."""
+    shorts = ir.VectorType(ir.IntType(16), WIDTH)
+    rounded = (builder.fptosi(_call(builder, "rint", _FLOATS, x), shorts) for x in (first, second))
+    order = [lane + half for lane in range(WIDTH) for half in (0, WIDTH)]
+    paired = builder.shuffle_vector(*rounded, ir.VectorType(ir.IntType(32), 2 * WIDTH)(order))
+    return builder.bitcast(paired, _FLOATS)
+
+
+@_operation(_vector(_vector, _vector, _vector))
+def pair_fma(builder: Any, a: Any, b: Any, sums: Any) -> Any:
+    """Add each lane's two int16 products to its int32 sum: on x86, twice the rate of `fma`."""
+    shorts, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), wide) for x in (a, b)))
+    halves = (_INTEGERS(list(range(half, 2 * WIDTH, 2))) for half in (0, 1))
+    pairs = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+    return builder.bitcast(builder.add(builder.bitcast(sums, _INTEGERS), pairs), _FLOATS)
+
+
+@_operation(_vector(_vector))
+def from_integers(builder: Any, sums: Any) -> Any:
+    """Convert the sums of `pair_fma` to floats."""
+    return builder.sitofp(builder.bitcast(sums, _INTEGERS), _FLOATS)
 
 
 @_operation(types.float32(_vector))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,9 +71,11 @@ def ccc_score(
     check_choice(average, "average", ("pooled", "recording"))
     if isinstance(multioutput, str):
         check_choice(multioutput, "multioutput", ("uniform_average", "raw_values"))
-    weights = _weights(sample_weight, len(y_true))
-    if recordings is not None and np.shape(recordings) != weights.shape:
-        raise ValueError(f"There are {len(weights)} samples but {np.size(recordings)} recordings.")
+    if len(y_true) == 0:
+        raise ValueError("y_true is empty.")
+    if recordings is not None and np.shape(recordings) != (len(y_true),):
+        raise ValueError(f"There are {len(y_true)} samples but {np.size(recordings)} recordings.")
+    weights = None if sample_weight is None else _weights(sample_weight, len(y_true))
 
     traces = are_traces(y_true, y_pred)
     if average == "recording" and recordings is None and not traces:
@@ -81,23 +83,23 @@ def ccc_score(
         if not traces:
             raise ValueError('average="recording" needs a list of traces, or recordings=.')
     if traces:
-        true, predicted, owners = join_traces(y_true, y_pred, recordings)
-        weights = weights[owners]
+        true, predicted, recordings = join_traces(y_true, y_pred, recordings)
+        weights = None if weights is None else weights[recordings]
     else:
         true, predicted = _columns(y_true, y_pred)
-    if average == "pooled":
-        owners = np.zeros(len(true), dtype=np.intp)
-    elif not traces:
-        owners = np.unique(np.asarray(recordings), return_inverse=True)[1]
+    gaps = _has_nan(true, "y_true", allowed=ignore_nan or traces)
+    gaps |= _has_nan(predicted, "y_pred", allowed=ignore_nan)
+    owners = None if average == "pooled" else np.asarray(recordings)
 
-    _check_finite(true, "y_true", allow_nan=ignore_nan or traces)
-    _check_finite(predicted, "y_pred", allow_nan=ignore_nan)
-    scores = np.array(
-        [
-            _mean_concordance(y, p, weights, owners, formula)
-            for y, p in zip(true.T, predicted.T, strict=True)
-        ]
-    )
+    scores = np.empty(true.shape[1])
+    for target, (y, p) in enumerate(zip(true.T, predicted.T, strict=True)):
+        pairs = _Pairs(y, p, weights, owners)
+        if gaps or weights is not None:
+            pairs = pairs.take(~np.isnan(y + p) & (weights is None or weights > 0))
+        scores[target] = pairs.ccc(formula) if owners is None else pairs.mean_ccc(formula)
+    if np.isnan(scores).any():
+        message = "CCC is undefined for fewer than two pairs, and for two equal constants."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
     if not isinstance(multioutput, str):
         return float(np.average(scores, weights=multioutput))
     return scores if multioutput == "raw_values" else float(scores.mean())
@@ -172,10 +174,49 @@ class CCCScorer(BaseEstimator):
         return True  # multi-metric searches ask this of every scorer when routing is off
 
 
-def _weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
-    if count == 0:
-        raise ValueError("y_true is empty.")
-    weights = np.ones(count) if sample_weight is None else np.asarray(sample_weight, np.float64)
+class _Pairs(NamedTuple):
+    """One target's labels and predictions, with their weights and recordings where those matter."""
+
+    y: np.ndarray
+    p: np.ndarray
+    weights: Any
+    owners: Any
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self._make(None if values is None else values[rows] for values in self)
+
+    def ccc(self, formula: str) -> float:
+        if len(self.y) < 2:
+            return np.nan
+        # Measured from its first value, a constant has no variance, and an offset costs no digits.
+        y, p = self.y - self.y[0], self.p - self.p[0]
+        if self.weights is None:
+            weighted_y, weighted_p, total, n = y, p, len(y), len(y)
+        else:
+            weighted_y, weighted_p, total = self.weights * y, self.weights * p, self.weights.sum()
+            n = total**2 / (self.weights @ self.weights)
+        y_mean, p_mean = weighted_y.sum() / total, weighted_p.sum() / total
+        covariance = weighted_y @ p / total - y_mean * p_mean
+        variances = (weighted_y @ y + weighted_p @ p) / total - y_mean**2 - p_mean**2
+        gap = self.y[0] - self.p[0] + y_mean - p_mean
+        for_covariance, for_variances = (n / (n - lost) for lost in FORMULAS[formula])
+        spread = variances * for_variances + gap**2
+        return 2 * covariance * for_covariance / spread if spread else np.nan
+
+    def mean_ccc(self, formula: str) -> float:
+        """Average over the recordings for which it is defined, by their mean weights."""
+        _, codes, sizes = np.unique(self.owners, return_inverse=True, return_counts=True)
+        recordings = map(self.take, np.split(codes.argsort(), sizes.cumsum()[:-1]))
+        scores, shares = [], []
+        for pairs in recordings:
+            if not np.isnan(score := pairs.ccc(formula)):
+                scores.append(score)
+                shares.append(1 if pairs.weights is None else pairs.weights.mean())
+        return float(np.average(scores, weights=shares)) if scores else np.nan
+
+
+def _weights(sample_weight: ArrayLike, count: int) -> np.ndarray:
+    weights = np.asarray(sample_weight, np.float64)
     if weights.shape != (count,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but y_true has {count} items.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
@@ -191,38 +232,11 @@ def _columns(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     return true.reshape(len(true), -1), predicted.reshape(len(true), -1)
 
 
-def _check_finite(values: np.ndarray, name: str, *, allow_nan: bool) -> None:
+def _has_nan(values: np.ndarray, name: str, *, allowed: bool) -> bool:
+    if np.isfinite(values).all():
+        return False
     if np.isinf(values).any():
         raise ValueError(f"{name} contains infinity.")
-    if not allow_nan and np.isnan(values).any():
+    if not allowed:
         raise ValueError(f"{name} contains NaN. Pass ignore_nan=True to drop those pairs.")
-
-
-def _mean_concordance(
-    y: np.ndarray, p: np.ndarray, weights: np.ndarray, owners: np.ndarray, formula: str
-) -> float:
-    """Average one target's CCC over the recordings that `owners` numbers."""
-    rows = np.flatnonzero(~np.isnan(y + p) & (weights > 0))
-    rows = rows[owners[rows].argsort(kind="stable")]
-    recordings = np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1)
-    scores = np.array([_concordance(y[r], p[r], weights[r], formula) for r in recordings])
-    defined = np.flatnonzero(~np.isnan(scores))
-    if not len(defined):
-        message = "CCC is undefined for fewer than two pairs, and for two equal constants."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
-        return np.nan
-    return np.average(scores[defined], weights=[weights[recordings[i]].mean() for i in defined])
-
-
-def _concordance(y: np.ndarray, p: np.ndarray, weights: np.ndarray, formula: str) -> float:
-    if len(y) < 2:
-        return np.nan
-    shares = weights / weights.sum()
-    # Measured from its first value, a constant has a variance of exactly zero.
-    gap, y, p = y[0] - p[0], y - y[0], p - p[0]
-    y_mean, p_mean = shares @ y, shares @ p
-    y, p, gap = y - y_mean, p - p_mean, gap + y_mean - p_mean
-    # shares @ shares is 1 / n for equal weights.
-    for_covariance, for_variances = (1 - lost * (shares @ shares) for lost in FORMULAS[formula])
-    spread = shares @ (y * y + p * p) / for_variances + gap**2
-    return 2 * (shares @ (y * p)) / for_covariance / spread if spread else np.nan
+    return True

@@ -110,6 +110,14 @@ def test_bad_input_is_refused(true, predicted, options, message):
         ccc_score(true, predicted, **options)
 
 
+def test_recordings_count_by_their_weight_and_unlabelled_ones_not_at_all():
+    true, predicted = noisy_pair(0, 3, 20)
+    true[2] = np.nan
+    each = [audmetric.concordance_cc(true[i], predicted[i]) for i in (0, 1)]
+    score = ccc_score(list(true), list(predicted), average="recording", sample_weight=[1, 3, 5])
+    assert score == pytest.approx(np.average(each, weights=[1, 3]))
+
+
 def test_pooled_and_averaged_by_recording():
     true, predicted = np.array([[0, 1], [10, 11]]), np.array([[1, 0], [11, 10]])
     for wrap in (list, object_array):

@@ -106,7 +106,7 @@ def _peaks(curves: list[np.ndarray], count: int, spacing: float) -> tuple[np.nda
     """Pick the highest points, `spacing` apart within a curve; one for each if that is NaN."""
     left = [curve.astype(np.float64) for curve in curves]
     heights = np.array([curve.max(initial=-np.inf) for curve in left])
-    peaks = []
+    peaks: list[tuple[Any, Any]] = []
     while len(peaks) < count and heights.max(initial=-np.inf) > -np.inf:
         sample = heights.argmax()
         curve = left[sample]

@@ -5,8 +5,7 @@ import soundfile
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
-from sklearn_boaw import KMeansBoAW, OpenSmileExtractor, Segments, StatisticsEncoder
-from sklearn_boaw.moments import find_moments
+from sklearn_boaw import KMeansBoAW, OpenSmileExtractor, Segments, StatisticsEncoder, find_moments
 
 
 @pytest.fixture

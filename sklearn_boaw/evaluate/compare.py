@@ -2,7 +2,6 @@
 
 import json
 import sys
-import textwrap
 from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
@@ -12,7 +11,7 @@ from tqdm import tqdm
 
 from sklearn_boaw.core.files import atomic_write
 from sklearn_boaw.datasets import make_emotional_speech
-from sklearn_boaw.evaluate import folds, methods
+from sklearn_boaw.evaluate import folds, methods, notes
 from sklearn_boaw.evaluate.corpus import Corpus, check_audio, read_corpus
 from sklearn_boaw.evaluate.experiment import Experiment, Method, Predictions
 from sklearn_boaw.evaluate.labels import LabelsFile, listed
@@ -39,12 +38,12 @@ def _compare(options: Namespace, labels: LabelsFile) -> int:
     _check_options(options, corpus)
     plan = _plan(options)
     check_audio(corpus.clips)
-    _introduce(options, experiment)
+    notes.introduce(options, corpus, experiment.splits)
 
     predictions, complete = _run(experiment, plan)
     records = [r for task in corpus.tasks for r in score_task(experiment, task, predictions)]
     print(format_table(records), end="\n\n")
-    _explain(options, corpus, records)
+    notes.explain(options, corpus, records)
     if options.json:
         with atomic_write(options.json) as file:
             file.write(json.dumps(records, indent=2).encode() + b"\n")
@@ -84,6 +83,9 @@ def _check_options(options: Namespace, corpus: Corpus) -> None:
             raise ValueError(f"--model {model} predicts numbers, but the targets are classes.")
     if not options.split and (options.train, options.test) != (["train"], ["test"]):
         raise ValueError("--train and --test need --split, to name the column of partitions.")
+    unused = "pretrained" not in (*options.extractor, options.baseline)
+    if unused and (options.pretrained, options.layer) != (None, None):
+        raise ValueError("--pretrained and --layer need --extractor pretrained.")
     if options.speaker_norm and corpus.group_name is None:
         raise ValueError("--speaker-norm needs the speakers: name their column with --group.")
     if options.save and len(corpus.tasks) > 1:
@@ -139,51 +141,6 @@ def _run(
     return predictions, complete
 
 
-def _introduce(options: Namespace, experiment: Experiment) -> None:
-    corpus = experiment.corpus
-    size = f"{len(corpus.clips)} clips"
-    if options.labels is None:
-        _say("Data", f"{size} of synthetic speech, from {len(set(corpus.groups))} voices.")
-    elif corpus.group_name is None:
-        _say("Data", f"{size} in {options.labels}.")
-    else:
-        groups = f"{len(set(corpus.groups))} values of {corpus.group_name!r}"
-        _say("Data", f"{size} in {options.labels}, with {groups}.")
-    for task in corpus.tasks:
-        for target, count in zip(task.targets, (~task.known).sum(axis=0), strict=True):
-            if count:
-                _say("", f"Clips without a label for {target!r}, which are not scored: {count}.")
-    _say("Split", folds.describe_folds(corpus, experiment.splits))
-    if options.labels and corpus.group_name and not options.group:
-        _say(
-            "",
-            f"No --group was given. Without one, speakers may be shared between folds, so the "
-            f"column {corpus.group_name!r} was taken.",
-        )
-
-
-def _explain(options: Namespace, corpus: Corpus, records: list[Record]) -> None:
-    meanings = {
-        "CCC": "concordance correlation: 1 is perfect, and a constant guess scores 0.",
-        "UAR": "unweighted average recall: 1 is perfect, and chance is 1 / number of classes.",
-    }
-    for metric in dict.fromkeys(record["metric"] for record in records):
-        _say(metric, meanings[metric].capitalize())
-    unit = corpus.group_name or "file"
-    if any(record["low"] is None for record in records):
-        _say("Note", f"An interval needs test clips of more than one {unit}.")
-    _say("*", f"The best score. The intervals come from resampling by {unit}.")
-    if options.speaker_norm:
-        _say(
-            "Note",
-            "speaker_norm uses each test speaker's other clips, without their labels. "
-            "Compare its scores only with others that do.",
-        )
-    if options.labels is None:
-        _say("Note", "The data are synthetic, so these scores say nothing about real speech.")
-        _say("Next", "boaw evaluate labels.csv --target COLUMN --group speaker")
-
-
 def _save_best(
     options: Namespace, experiment: Experiment, candidates: list[Method], records: list[Record]
 ) -> None:
@@ -195,11 +152,5 @@ def _save_best(
     best = max(candidates, key=mean_score)
     save_model(experiment.refit(best, experiment.corpus.tasks[0]), options.save)
     clips = "CLIPS.csv (with file and speaker)" if best.features.speaker_norm else "FILES..."
-    _say("Saved", f"{best.name}, refitted on every clip.")
-    _say("Next", f"boaw predict {options.save} {clips}")
-
-
-def _say(heading: str, text: str) -> None:
-    """Print a sentence to a line, beside a heading."""
-    indented = textwrap.indent(text.replace(". ", ".\n"), " " * 7)
-    print(heading + indented[len(heading) :], flush=True)
+    notes.say("Saved", f"{best.name}, refitted on every clip.")
+    notes.say("Next", f"boaw predict {options.save} {clips}")

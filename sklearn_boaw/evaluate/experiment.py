@@ -104,6 +104,6 @@ def _divide(features: Features) -> tuple[Steps, Steps]:
     return ([], features.steps) if features.grid or features.uses_labels else (features.steps, [])
 
 
-def _grid_for(pipeline: Pipeline, grid: dict[str, list[int]]) -> dict[str, list[int]]:
+def _grid_for(pipeline: Pipeline, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """Address the encoder's parameters, which may lie inside the stack."""
     return {name: grid[key] for key in grid for name in pipeline.get_params() if name.endswith(key)}

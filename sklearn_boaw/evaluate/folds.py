@@ -1,4 +1,4 @@
-"""Which clips train and which are scored, and how to say so."""
+"""Which clips train and which are scored."""
 
 from collections.abc import Sequence
 
@@ -57,26 +57,3 @@ def check_labels(corpus: Corpus, splits: list[Split]) -> None:
                 raise ValueError(f"A training set has fewer than two labels for {target!r}.")
             if known[tested_rows(splits)].sum() < 2:
                 raise ValueError(f"The test clips have fewer than two labels for {target!r}.")
-
-
-def describe_folds(corpus: Corpus, splits: list[Split]) -> str:
-    """Say how the clips are split, and whether that keeps speakers apart."""
-    layout = f"{len(splits)} folds."
-    if len(splits) == 1:
-        train, test = map(len, splits[0])
-        unused = len(corpus.clips) - train - test
-        layout = f"{train} clips to train on, {test} to test on"
-        layout += f", {unused} in neither." if unused else "."
-    if corpus.group_name is None:
-        return (
-            f"{layout} No --group was given, so speakers may be shared between folds, "
-            "and the scores and intervals may be too good to hold for new speakers."
-        )
-    groups = corpus.groups
-    shared = {group for train, test in splits for group in set(groups[train]) & set(groups[test])}
-    if shared:
-        return (
-            f"{layout} Of the {len(set(groups))} values of {corpus.group_name!r}, {len(shared)} "
-            "are shared between training and test, so the scores may not hold for new speakers."
-        )
-    return f"{layout} No {corpus.group_name} is in both training and test."

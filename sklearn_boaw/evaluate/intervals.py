@@ -175,4 +175,4 @@ def _indexable(sides: list[Any]) -> list[np.ndarray]:
 def _average_recall(true: np.ndarray, predicted: np.ndarray) -> float:
     """Equal ``balanced_accuracy_score`` on class numbers, without its checks on every draw."""
     sizes, hits = np.bincount(true), np.bincount(true, true == predicted)
-    return np.mean(hits[sizes > 0] / sizes[sizes > 0])
+    return (hits[sizes > 0] / sizes[sizes > 0]).mean()

@@ -24,7 +24,7 @@ class LabelsFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         decoded = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=100).best()
-        text = str(decoded or "")
+        text = str(decoded or "").replace("\0", "")  # padding, in fixed-width exports
         for delimiter in DELIMITERS:
             rows = _rows(text, delimiter)
             # Titles and notes may stand above the header.

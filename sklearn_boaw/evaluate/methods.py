@@ -21,12 +21,12 @@ FEATURE_SETS = {"ComParE": "ComParE_2016", "eGeMAPS": "eGeMAPSv02"}
 EXTRACTORS = [*FEATURE_SETS, "pretrained"]
 
 # Each encoder, and the sizes that --tune tries.
-ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[int]]]] = {
+ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[Any]]]] = {
     "mean": (lambda: boaw.StatisticsEncoder(["mean"]), {}),
     "statistics": (lambda: boaw.StatisticsEncoder(), {}),
-    "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), {"n_words": [125, 500, 2000]}),
-    "kmeans": (lambda: boaw.KMeansBoAW(), {"n_words": [125, 500, 2000]}),
-    "autoencoder": (lambda: boaw.AutoencoderBoAW(), {"n_words": [125, 500, 2000]}),
+    "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), {"n_words": [250, 1000, "auto"]}),
+    "kmeans": (lambda: boaw.KMeansBoAW(), {"n_words": [250, 1000, "auto"]}),
+    "autoencoder": (lambda: boaw.AutoencoderBoAW(), {"n_words": [250, 500, 1000]}),
     "fisher": (lambda: boaw.FisherVectorEncoder(), {"n_components": [4, 16, 64]}),
     "vlad": (lambda: boaw.VLADEncoder(), {"n_words": [4, 16, 64]}),
     "subdictionary": (
@@ -34,6 +34,7 @@ ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[int]]]] = {
         {"encoder__n_components": [4, 16, 64]},
     ),
 }
+SPEAKER_NORMS = {False: "", "frames": " (speaker_norm=frames)", True: " (speaker_norm)"}
 NETWORKS = ["dense", "ladder"]
 MODELS = ["ridge", "svm", "stack", *NETWORKS]
 BASELINE_MODEL = "ridge"
@@ -47,7 +48,7 @@ class Features:
     name: str
     extractor: Any
     steps: Steps
-    grid: dict[str, list[int]] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
     speaker_norm: bool = False
     uses_labels: bool = False
 
@@ -72,18 +73,17 @@ def functionals(name: str, extractor: Any) -> Features:
 def encodings(
     name: str, extractor: Any, encoders: Sequence[str], *, speaker_norm: bool, tune: bool
 ) -> Iterator[Features]:
-    """Follow an extractor with each encoder, and again with ``speaker_norm`` if that is asked."""
+    """Follow an extractor with each encoder, and if asked with each kind of ``speaker_norm``."""
     for encoder_name in encoders:
         make, sizes = ENCODERS[encoder_name]
         grid = {f"encoder__{key}": values for key, values in sizes.items() if tune}
-        for normalised in [False, True] if speaker_norm else [False]:
-            encoder = make().set_params(speaker_norm=normalised)
+        uses_labels = encoder_name == "subdictionary"
+        for setting in SPEAKER_NORMS if speaker_norm else [False]:
+            encoder = make().set_params(speaker_norm=setting)
             scaling = _scaled() if isinstance(encoder, boaw.StatisticsEncoder) else []
-            label = f"{name} {encoder_name}" + (" (speaker_norm)" if normalised else "")
+            label = f"{name} {encoder_name}{SPEAKER_NORMS[setting]}"
             steps = [("encoder", encoder), *scaling]
-            yield Features(
-                label, extractor, steps, grid, normalised, encoder_name == "subdictionary"
-            )
+            yield Features(label, extractor, steps, grid, bool(setting), uses_labels)
 
 
 def suits(model: str, task: Task) -> bool:

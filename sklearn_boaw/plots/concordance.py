@@ -71,7 +71,7 @@ class ConcordanceDisplay(Display):
         sides = join_traces(*pair)[:2] if are_traces(*pair) else pair
         columns = np.stack([np.asarray(y, float).reshape(-1, count).T for y in sides], axis=1)
         names = name_targets(self.target_names, self.y_true, count)
-        panels = self._panels(ax, count, (3.3 * count, 3.4), ncols=count)
+        panels = self._panels(ax, count, (3.2 * count, 3.6), ncols=count)
 
         opacity = np.clip(15 / np.sqrt(columns.shape[2]), 0.05, 0.8)  # crowds stay readable
         style = {"s": 14, "alpha": opacity, "linewidths": 0, **style}

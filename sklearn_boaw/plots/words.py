@@ -43,7 +43,9 @@ class WordUsageDisplay(Display):
     def from_estimator(cls, estimator: Any, X: Any, *, ax: Any = None, **style: Any) -> Self:
         """Count the words in X, given a fitted bag encoder or a pipeline that holds one."""
         *before, encoder = steps_to_bag(estimator)
-        counter = copy.copy(encoder).set_params(weighting=None, norm=None, speaker_norm=False)
+        counter = copy.copy(encoder).set_params(weighting=None, norm=None)
+        if encoder.speaker_norm:  # centred rows would be no counts
+            counter.set_params(speaker_norm="frames")
         bags = counter.transform(frames_for(before, X))
         return cls(np.asarray(bags.sum(axis=0))).plot(ax, **style)
 

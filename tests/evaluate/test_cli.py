@@ -169,6 +169,7 @@ def test_speaker_norm_scores_are_labelled(evaluate, table):
     assert [(model, record["speaker_norm"]) for (model, _), record in records.items()] == [
         ("eGeMAPS functionals + ridge", False),
         ("eGeMAPS fisher + ridge", False),
+        ("eGeMAPS fisher (speaker_norm=frames) + ridge", True),
         ("eGeMAPS fisher (speaker_norm) + ridge", True),
     ]
     assert "uses each test speaker's other clips" in text
@@ -284,6 +285,7 @@ def test_a_method_that_fails_does_not_cost_the_others(evaluate, table, monkeypat
         ("--target emotion --folds 1", "at least 2 folds"),
         ("--target emotion --split split --test eval", "No clip is marked 'eval'"),
         ("--target emotion --split split --test train", "different partitions"),
+        ("--target emotion --layer 0", "need --extractor pretrained"),
         ("--target emotion --test devel", "need --split"),
         ("--target emotion arousal --save model", "--save needs"),
         ("--target emotion --save nowhere/model", "Cannot write"),

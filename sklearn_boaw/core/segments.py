@@ -255,6 +255,10 @@ class Segments:
             **{key: values[index] for key, values in per_sample.items() if values is not None}
         )
 
+    def __sizeof__(self) -> int:
+        """Count the buffer, so that Dask sends it to a worker once instead of with every task."""
+        return 4 * len(self.frames) * self.n_features
+
     def __repr__(self) -> str:
         rate = "" if self.frame_rate is None else f", {self.frame_rate:g} frames a second"
         return f"<Segments: {len(self)} samples of {self.n_features} features{rate}>"

@@ -18,6 +18,7 @@ import sklearn_boaw as boaw
 from benchmarks.limit import peak_flop_rate
 from benchmarks.speed.bags import faiss_bags
 from benchmarks.timing import best_time
+from sklearn_boaw.core.kernels import worth_loading
 
 RNG = np.random.default_rng(0)
 
@@ -129,6 +130,7 @@ def measure(limit, call, peer=None, flop=None, repeats=3):
 
 def main(wanted=""):
     limit = peak_flop_rate()
+    worth_loading(1)  # as in any process that has done a second's work
     print("| Work | Time | Working memory | Against faiss | Share of limit |")
     print("| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as scratch:

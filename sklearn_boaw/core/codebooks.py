@@ -4,6 +4,7 @@ import numpy as np
 
 from sklearn_boaw.core.kernels import worth_loading
 from sklearn_boaw.core.nearest import Codebook
+from sklearn_boaw.core.sums import sum_by_label
 from sklearn_boaw.core.threads import thread_count, thread_map
 
 _SEEDING_FRAMES = 4096
@@ -92,15 +93,3 @@ def nearest_word(frames: np.ndarray, words: np.ndarray) -> np.ndarray:
     tasks = max(products // _PRODUCTS_PER_TASK, min(products >> 25, 4 * thread_count()), 1)
     parts = thread_map(lambda part: codebook.nearest(part, 1), np.array_split(frames, tasks))
     return np.concatenate(list(parts)).ravel()
-
-
-def sum_by_label(frames: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
-    """Add up, in float64, the contiguous float32 `frames` that have each label."""
-    sums = np.zeros((n_labels, frames.shape[1]))
-    if worth_loading(frames.size * 5e-8):
-        from sklearn_boaw.core.kernels.sums import add_rows
-
-        add_rows(sums, labels.astype(np.int64), frames)
-    else:
-        np.add.at(sums, labels, frames)
-    return sums

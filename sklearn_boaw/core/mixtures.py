@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from sklearn_boaw.core.codebooks import lloyd, nearest_word, sample_words, sum_by_label
+from sklearn_boaw.core.codebooks import lloyd, nearest_word, sample_words
 from sklearn_boaw.core.pooling import pool
 from sklearn_boaw.core.scaling import Moments
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.sums import sum_by_label
 
 _TRIAL_ITERATIONS = 4
 _LEAST_COUNT = 1e-6  # frames; keeps an abandoned component's weight above zero

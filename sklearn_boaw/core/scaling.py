@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_boaw.core.sums import power_sums
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -18,9 +20,7 @@ class Moments:
     @classmethod
     def of(cls, frames: np.ndarray) -> Moments:
         """Measure at least one frame. A constant column gets a variance of exactly zero."""
-        shifted = np.subtract(frames, frames[0], dtype=np.float64)
-        mean = shifted.mean(axis=0)
-        squares = np.einsum("ij,ij->j", shifted, shifted) / len(frames)
+        mean, squares = power_sums(frames, np.array([len(frames)]), frames[0], 2)[0] / len(frames)
         return cls(len(frames), frames[0] + mean, (squares - mean**2).clip(0))
 
     def __add__(self, other: Moments) -> Moments:

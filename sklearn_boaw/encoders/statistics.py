@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.sums import power_sums
 from sklearn_boaw.core.threads import thread_map
 from sklearn_boaw.core.weighting import divide_rows
 from sklearn_boaw.encoders.base import Coder, FrameEncoder
@@ -74,21 +74,16 @@ class StatisticsEncoder(FrameEncoder):
 
     @property
     def _origin(self) -> np.ndarray:
-        """The training mean after scaling. Powers taken about it lose fewer digits."""
+        """The training mean after scaling."""
         return self._scale(self.mean_.astype(np.float32))
 
     def _coder(self, n_frames: int) -> Coder:
         order, origin = max(_MOMENTS.get(name, 1) for name in self._names), self._origin
 
         def summarize(frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-            powers = [np.subtract(frames, origin, dtype=np.float64)]
-            while len(powers) < order:
-                powers.append(powers[-1] * powers[0])
-            ends = np.append(0, lengths.cumsum())
-            pieces = sparse.csr_array((np.ones(len(frames)), np.arange(len(frames)), ends))
-            return np.hstack([pieces @ power for power in powers])
+            return power_sums(frames, lengths, origin, order).reshape(len(lengths), -1)
 
-        return Coder(summarize, order * self.n_features_in_, 2 * order * self.n_features_in_)
+        return Coder(summarize, order * self.n_features_in_)
 
     def _describe(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         raw = divide_rows(sums, lengths).reshape(len(sums), -1, self.n_features_in_).swapaxes(0, 1)

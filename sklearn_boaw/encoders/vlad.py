@@ -3,9 +3,10 @@
 import numpy as np
 
 from sklearn_boaw.core.bags import piece_cells
-from sklearn_boaw.core.codebooks import kmeans, sum_by_label
+from sklearn_boaw.core.codebooks import kmeans
 from sklearn_boaw.core.nearest import Codebook
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.sums import sum_by_label
 from sklearn_boaw.core.weighting import divide_rows, normalize_rows
 from sklearn_boaw.encoders.base import Coder
 from sklearn_boaw.encoders.gradients import GradientEncoder

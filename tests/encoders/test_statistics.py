@@ -18,6 +18,7 @@ ORACLES = {
 }
 
 
+@pytest.mark.usefixtures("route")
 def test_statistics_equal_numpy_and_scipy(clips):
     clips = [clip + np.float32(1000) for clip in clips]
     expected = [np.hstack([f(x.astype(float), axis=0) for f in ORACLES.values()]) for x in clips]

@@ -1,0 +1,39 @@
+"""Sums of contiguous float32 frames, in float64."""
+
+import numpy as np
+
+from sklearn_boaw.core.kernels import worth_loading
+
+
+def sum_by_label(frames: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
+    """Add up the frames that have each label."""
+    sums = np.zeros((n_labels, frames.shape[1]))
+    if worth_loading(frames.size * 2e-8):
+        from sklearn_boaw.core.kernels.sums import add_rows
+
+        add_rows(sums, labels.astype(np.int64), frames)
+    else:
+        np.add.at(sums, labels, frames)
+    return sums
+
+
+def power_sums(
+    frames: np.ndarray, lengths: np.ndarray, origin: np.ndarray, order: int
+) -> np.ndarray:
+    """Add up the powers 1 to `order` of ``frames - origin`` over consecutive pieces.
+
+    The result is indexed by piece, power and column. An origin near the frames loses fewer digits.
+    """
+    origin = np.broadcast_to(origin, frames.shape[1:]).astype(np.float64)
+    sums = np.zeros((len(lengths), order, len(origin)))
+    if worth_loading(order * (frames.size * 5e-9 + len(lengths) * 3e-6)):
+        from sklearn_boaw.core.kernels.sums import add_powers
+
+        add_powers(sums, lengths.astype(np.int64), frames, origin)
+        return sums
+    power = shifted = frames - origin
+    for exponent in range(order):
+        # Unlike sum, cumsum adds in the kernel's order, so both routes round alike.
+        parts = np.split(power, lengths.cumsum()[:-1])
+        sums[:, exponent], power = [part.cumsum(axis=0)[-1] for part in parts], power * shifted
+    return sums

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_boaw.nets.forward import ACTIVATIONS, forward
 from sklearn_boaw.nets.regressor import NetworkRegressor, check_fraction, one_for_each
-from sklearn_boaw.validation import check_choice
+from sklearn_boaw.validation import check_choice, check_flag
 
 if TYPE_CHECKING:
     import torch
@@ -37,8 +37,8 @@ class DenseRegressor(NetworkRegressor):
     dropout : float or sequence of float, default=0.5
         The probability of dropping a hidden unit. With one rate for each target, every output
         reads the last layer at its own rate, and the layers below use the lowest.
-    input_dropout : float, default=0.0
-        The probability of dropping a feature.
+    input_dropout : float or "auto", default="auto"
+        The probability of dropping a feature. ``"auto"`` is ``0.2 * n / (n + 100)`` for n features.
     loss : {"ccc", "squared"}, default="ccc"
         One minus the concordance correlation coefficient of each batch, or the squared error.
     target_weights : sequence of float, optional
@@ -54,8 +54,8 @@ class DenseRegressor(NetworkRegressor):
     max_norm : float or None, default=4.0
         After each step, every unit's incoming weights are shrunk to at most this norm.
     max_epochs : int or "auto", default="auto"
-        EPOCHS
-    batch_size : int, default=64
+        ``"auto"`` is 20, or on little data as many as make 160 steps.
+    batch_size : int, default=128
         The most rows in a batch. An epoch's batches are of nearly equal size.
     validation_fraction : float or None, default=0.2
         The share of the groups that is held out for early stopping, when `fit` knows at least two
@@ -103,6 +103,9 @@ class DenseRegressor(NetworkRegressor):
     True
     """
 
+    _uses_unlabelled_rows = False
+    _wide_input_dropout = 0.2
+
     def __init__(
         self,
         n_layers: int = 2,
@@ -112,7 +115,7 @@ class DenseRegressor(NetworkRegressor):
         activation: str = "relu",
         batch_norm: bool = True,
         dropout: float | Sequence[float] = 0.5,
-        input_dropout: float = 0.0,
+        input_dropout: float | str = "auto",
         loss: str = "ccc",
         target_weights: ArrayLike | None = None,
         optimizer: str = "adam",
@@ -121,7 +124,7 @@ class DenseRegressor(NetworkRegressor):
         hold_epochs: int | str | None = "auto",
         max_norm: float | None = 4.0,
         max_epochs: int | str = "auto",
-        batch_size: int = 64,
+        batch_size: int = 128,
         validation_fraction: float | None = 0.2,
         patience: int | None = 20,
         clip: float | None = 3.0,
@@ -157,7 +160,8 @@ class DenseRegressor(NetworkRegressor):
     def _check_architecture(self, n_targets: int) -> None:
         check_choice(self.activation, "activation", ACTIVATIONS)
         check_fraction(one_for_each(self.dropout, "dropout", n_targets, "target").max(), "dropout")
-        check_fraction(self.input_dropout, "input_dropout")
+        check_flag(self.residual, "residual")
+        check_flag(self.batch_norm, "batch_norm")
 
     def _make_module(self, n_targets: int, generator: torch.Generator) -> torch.nn.Module:
         from sklearn_boaw.nets.modules import DenseNetwork
@@ -171,7 +175,7 @@ class DenseRegressor(NetworkRegressor):
             activation=self.activation,
             batch_norm=self.batch_norm,
             dropout=self.dropout,
-            input_dropout=self.input_dropout,
+            input_dropout=self._input_dropout(),
             generator=generator,
         )
 

@@ -37,8 +37,8 @@ def forward(
     def hidden_layer(name: str, values: np.ndarray) -> np.ndarray:
         return ACTIVATIONS[activation](_affine(weights, name, values))
 
-    names = [key.removesuffix(".linear.weight") for key in weights if key.endswith("linear.weight")]
-    layers = [partial(hidden_layer, name) for name in names if name != "output"]
+    n_hidden = sum(name.endswith(".linear.weight") for name in weights) - 1
+    layers = [partial(hidden_layer, f"hidden.{level}") for level in range(n_hidden)]
     return _affine(weights, "output", through_layers(layers, inputs, residual=residual))
 
 

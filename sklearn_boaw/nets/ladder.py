@@ -10,10 +10,15 @@ from numpy.typing import ArrayLike
 
 from sklearn_boaw.nets.forward import forward
 from sklearn_boaw.nets.regressor import NetworkRegressor, check_fraction, one_for_each
-from sklearn_boaw.validation import check_choice, check_positive
+from sklearn_boaw.validation import check_choice, check_flag, check_positive
 
 if TYPE_CHECKING:
     import torch
+
+# Fewer unlabelled rows say too little about a spread.
+LEAST_UNLABELLED = 30
+# Unlabelled rows may be of another kind, such as neutral speech alone, so their say is limited.
+MOST_STRETCH = 1.5
 
 
 class LadderRegressor(NetworkRegressor):
@@ -32,23 +37,27 @@ class LadderRegressor(NetworkRegressor):
         The width of every hidden layer.
     noise_std : float, default=0.3
         The standard deviation of the noise on every layer of the noisy encoder.
-    dropout : float, default=0.1
-        The probability that the noisy encoder drops a feature or a hidden unit.
+    dropout : float, default=0.5
+        The probability that the noisy encoder drops a hidden unit.
+    input_dropout : float or "auto", default="auto"
+        The probability that it drops a feature. ``"auto"`` is ``0.5 * n / (n + 100)`` for n
+        features.
     combinator : {"mlp", "gaussian"}, default="mlp"
         How the decoder joins a noisy hidden or output layer z with the signal u from above: by a
         small network for each unit on u, z and their product, or as a Gaussian denoiser.
     input_combinator : {"mlp", "gaussian"}, default="gaussian"
         The same for the input layer.
-    reconstruction_weights : float or sequence of float, default=1.0
+    reconstruction_weights : float, sequence of float or "auto", default="auto"
         The weight of each layer's reconstruction cost: one number for all, or ``n_layers + 2``
-        numbers from the input to the output.
+        numbers from the input to the output. ``"auto"`` is 1 for the input, 0.1 for each hidden
+        layer and 0 for the output.
     loss : {"ccc", "squared"}, default="ccc"
         One minus the concordance correlation coefficient of each batch, or the squared error.
     target_weights : sequence of float, optional
         The relative weight of each column of y, in the loss and in the validation score. They are
         equal by default. A target of weight 0 is predicted as its mean.
     optimizer : {"adam", "nadam", "sgd"}, default="adam"
-    learning_rate : float, default=0.001
+    learning_rate : float, default=0.002
     momentum : float, default=0.9
         For ``optimizer="sgd"``.
     hold_epochs : int, "auto" or None, default="auto"
@@ -57,8 +66,8 @@ class LadderRegressor(NetworkRegressor):
     max_norm : float or None, default=None
         After each step, every unit's incoming weights are shrunk to at most this norm.
     max_epochs : int or "auto", default="auto"
-        EPOCHS
-    batch_size : int, default=64
+        ``"auto"`` is 20, or on little data as many as make 160 steps.
+    batch_size : int, default=128
         The most labelled rows in a step, which takes as many unlabelled ones besides. An epoch is
         one pass over the larger of the two sets.
     validation_fraction : float or None, default=0.2
@@ -67,6 +76,10 @@ class LadderRegressor(NetworkRegressor):
     patience : int or None, default=20
         Stop after this many epochs without a better CCC on the whole validation set. The best
         epoch's weights are restored in any case.
+    calibrate : bool, default=True
+        Predictions shrink towards the mean on rows whose labels the network has not seen, and CCC
+        punishes that. This stretches them until, on the unlabelled rows, they have the spread of
+        the labels. It needs ``loss="ccc"``, 30 unlabelled rows and no validation.
     clip : float or None, default=3.0
         Inputs are standardised, then limited to this many deviations either way.
     device : str or torch.device, default="cpu"
@@ -110,6 +123,7 @@ class LadderRegressor(NetworkRegressor):
     """
 
     _uses_unlabelled_rows = True
+    _wide_input_dropout = 0.5
 
     def __init__(
         self,
@@ -117,21 +131,23 @@ class LadderRegressor(NetworkRegressor):
         *,
         n_units: int = 256,
         noise_std: float = 0.3,
-        dropout: float = 0.1,
+        dropout: float = 0.5,
+        input_dropout: float | str = "auto",
         combinator: str = "mlp",
         input_combinator: str = "gaussian",
-        reconstruction_weights: float | Sequence[float] = 1.0,
+        reconstruction_weights: float | Sequence[float] | str = "auto",
         loss: str = "ccc",
         target_weights: ArrayLike | None = None,
         optimizer: str = "adam",
-        learning_rate: float = 1e-3,
+        learning_rate: float = 2e-3,
         momentum: float = 0.9,
         hold_epochs: int | str | None = "auto",
         max_norm: float | None = None,
         max_epochs: int | str = "auto",
-        batch_size: int = 64,
+        batch_size: int = 128,
         validation_fraction: float | None = 0.2,
         patience: int | None = 20,
+        calibrate: bool = True,
         clip: float | None = 3.0,
         device: Any = "cpu",
         callbacks: list[Any] | None = None,
@@ -142,6 +158,7 @@ class LadderRegressor(NetworkRegressor):
         self.n_units = n_units
         self.noise_std = noise_std
         self.dropout = dropout
+        self.input_dropout = input_dropout
         self.combinator = combinator
         self.input_combinator = input_combinator
         self.reconstruction_weights = reconstruction_weights
@@ -156,6 +173,7 @@ class LadderRegressor(NetworkRegressor):
         self.batch_size = batch_size
         self.validation_fraction = validation_fraction
         self.patience = patience
+        self.calibrate = calibrate
         self.clip = clip
         self.device = device
         self.callbacks = callbacks
@@ -167,12 +185,14 @@ class LadderRegressor(NetworkRegressor):
             check_choice(getattr(self, name), name, ("mlp", "gaussian"))
         check_fraction(self.dropout, "dropout")
         check_positive(self.noise_std, "noise_std", or_zero=True)
-        one_for_each(
-            self.reconstruction_weights,
-            "reconstruction_weights",
-            self.n_layers + 2,
-            "layer from the input to the output",
-        )
+        check_flag(self.calibrate, "calibrate")
+
+    def _reconstruction_weights(self) -> list[float]:
+        weights = self.reconstruction_weights
+        if isinstance(weights, str) and weights == "auto":
+            return [1.0, *[0.1] * self.n_layers, 0.0]
+        layers = "layer from the input to the output"
+        return one_for_each(weights, "reconstruction_weights", self.n_layers + 2, layers).tolist()
 
     def _make_module(self, n_targets: int, generator: torch.Generator) -> torch.nn.Module:
         from sklearn_boaw.nets.modules import LadderNetwork
@@ -184,11 +204,25 @@ class LadderRegressor(NetworkRegressor):
             n_units=self.n_units,
             noise_std=self.noise_std,
             dropout=self.dropout,
+            input_dropout=self._input_dropout(),
             combinator=self.combinator,
             input_combinator=self.input_combinator,
-            reconstruction_weights=self.reconstruction_weights,
+            reconstruction_weights=self._reconstruction_weights(),
             generator=generator,
         )
 
     def _forward(self, inputs: np.ndarray) -> np.ndarray:
         return forward(self.weights_, inputs, activation="relu", residual=False)
+
+    def _calibrate(self, X: Any, targets: np.ndarray) -> None:
+        missing = np.isnan(targets)
+        columns = np.flatnonzero(missing.sum(axis=0) >= LEAST_UNLABELLED)
+        if not (self.calibrate and self.loss == "ccc" and len(columns)):
+            return
+        outputs = self._outputs(X)
+        for column in columns:
+            seen, unseen = outputs[~missing[:, column], column], outputs[missing[:, column], column]
+            spread = np.clip(unseen.std(), seen.std() / MOST_STRETCH, seen.std())
+            if spread > 1e-6:  # more than rounding
+                self.target_scale_[column] /= spread
+                self.target_mean_[column] -= seen.mean() * self.target_scale_[column]

@@ -48,23 +48,30 @@ class _OneDNNLinear(torch.autograd.Function):
     """
 
     @staticmethod
-    def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
-
-    @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
-        return _OneDNNLinear.product(inputs, weight, bias)
+        return _product(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
         return (
-            _OneDNNLinear.product(grad, weight.T) if for_inputs else None,
-            _OneDNNLinear.product(grad.T, inputs.T) if for_weight else None,
+            _product(grad, weight.T) if for_inputs else None,
+            _outer_sum(grad, inputs) if for_weight else None,
             grad.sum(0) if for_bias else None,
         )
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+
+
+def _outer_sum(grad: Tensor, inputs: Tensor) -> Tensor:
+    """Return ``grad.T @ inputs`` in the order that has less to copy for its transposes."""
+    if grad.numel() > inputs.numel() + grad.shape[1] * inputs.shape[1]:
+        return _product(inputs.T, grad.T).T
+    return _product(grad.T, inputs.T)
 
 
 class _RandomLayer(nn.Module):

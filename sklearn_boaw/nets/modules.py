@@ -87,8 +87,10 @@ class LadderNetwork(nn.Module):
     ----------
     n_features, n_targets : int
         The widths of the input and of the output.
-    n_layers, n_units, noise_std, dropout, combinator, input_combinator, reconstruction_weights
-        As for `LadderRegressor`.
+    n_layers, n_units, noise_std, dropout, input_dropout, combinator, input_combinator
+        As for `LadderRegressor`, with the values of Busso's lab by default.
+    reconstruction_weights : float or sequence of float, default=1.0
+        One weight for all layers, or ``n_layers + 2`` from the input to the output.
     generator : torch.Generator, optional
         The source of the first weights, noise and dropout; torch's global generator by default.
 
@@ -109,6 +111,7 @@ class LadderNetwork(nn.Module):
         n_units: int = 256,
         noise_std: float = 0.3,
         dropout: float = 0.1,
+        input_dropout: float = 0.1,
         combinator: str = "mlp",
         input_combinator: str = "gaussian",
         reconstruction_weights: float | Sequence[float] = 1.0,
@@ -118,9 +121,10 @@ class LadderNetwork(nn.Module):
         widths = [n_features, *[n_units] * n_layers, n_targets]
         self.reconstruction_weights = np.broadcast_to(reconstruction_weights, len(widths)).tolist()
         self.input_noise = Noise(noise_std, generator=generator)
+        rates = [input_dropout, *[dropout] * n_layers]
         rungs = [
-            _Rung(below, above, noise_std, dropout, is_top=level == n_layers, generator=generator)
-            for level, (below, above) in enumerate(pairwise(widths))
+            _Rung(*shape, noise_std, rates[level], is_top=level == n_layers, generator=generator)
+            for level, shape in enumerate(pairwise(widths))
         ]
         self.hidden, self.output = nn.ModuleList(rungs[:-1]), rungs[-1]
         self.decoder = nn.ModuleList(

@@ -6,7 +6,7 @@ import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,12 +27,19 @@ from sklearn_boaw.validation import check_choice, check_count, check_positive
 if TYPE_CHECKING:
     import torch
 
+# Standardised inputs and targets.
+Scaled = tuple[StandardizedRows, np.ndarray]
+
+# What `max_epochs="auto"` asks for: small data needs the steps, and large data the passes.
+LEAST_STEPS, LEAST_EPOCHS = 160, 20
+
 
 class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclass=ABCMeta):
     """The base of `DenseRegressor` and `LadderRegressor`, which document the parameters."""
 
     n_layers: int
     n_units: int
+    input_dropout: float | str
     loss: str
     target_weights: ArrayLike | None
     optimizer: str
@@ -50,7 +57,8 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
     random_state: Any
     verbose: bool
 
-    _uses_unlabelled_rows = False
+    _uses_unlabelled_rows: ClassVar[bool]
+    _wide_input_dropout: ClassVar[float]
 
     @abstractmethod
     def _check_architecture(self, n_targets: int) -> None:
@@ -63,6 +71,9 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
     @abstractmethod
     def _forward(self, inputs: np.ndarray) -> np.ndarray:
         """Apply the trained network to standardised inputs."""
+
+    def _calibrate(self, X: Any, targets: np.ndarray) -> None:
+        """Adjust the scale of the predictions when no validation set has had a say in it."""
 
     def fit(
         self,
@@ -106,28 +117,31 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         targets = targets.reshape(len(targets), -1)
         self._check_parameters(targets.shape[1])
 
+        _require_labels(targets, "y")
         rows, held_out = self._split(targets, groups if X_val is None else None)
-        _require_labels(targets[rows], "y" if held_out is None else "the training groups")
-        self.input_mean_, self.input_factor_ = learn_scaling(X, rows)
-        self.target_mean_, target_factor = learn_scaling(targets, rows[_is_labelled(targets[rows])])
-
-        def scaled(X: Any, targets: np.ndarray, rows: np.ndarray) -> tuple[Any, np.ndarray]:
-            inputs = StandardizedRows(X, rows, self.input_mean_, self.input_factor_, self.clip)
-            return inputs, ((targets[rows] - self.target_mean_) * target_factor).astype(np.float32)
-
         validation = None
         if X_val is not None:
-            X_val, y_val = self._check_validation_set(X_val, y_val, targets.shape[1])
-            validation = scaled(X_val, y_val, np.flatnonzero(_is_labelled(y_val)))
+            validation = self._check_validation_set(X_val, y_val, targets.shape[1])
         elif held_out is not None:
+            _require_labels(targets[rows], "the training groups")
             _require_labels(targets[held_out], "the validation groups")
-            validation = scaled(X, targets, held_out)
-        self._train(scaled(X, targets, rows), validation)
+            validation = X, targets, held_out
 
+        input_scaling = learn_scaling(X, rows)
+        mean, factor = learn_scaling(targets, rows[_is_labelled(targets[rows])])
+
+        def scaled(X: Any, targets: np.ndarray, rows: np.ndarray) -> Scaled:
+            inputs = StandardizedRows(X, rows, *input_scaling, self.clip)
+            return inputs, ((targets[rows] - mean) * factor).astype(np.float32)
+
+        self._train(scaled(X, targets, rows), validation and scaled(*validation))
+        self.input_mean_, self.input_factor_ = input_scaling
         # An output that was never trained, for want of variance or weight, gives the mean.
-        trained = (target_factor > 0) & (self._target_weights(targets.shape[1]) > 0)
-        self.target_scale_ = np.divide(1, target_factor, out=np.zeros(len(trained)), where=trained)
-        self.flat_target_ = flat_target
+        trained = (factor > 0) & (self._target_weights(len(factor)) > 0)
+        self.target_scale_ = np.divide(1, factor, out=np.zeros(len(factor)), where=trained)
+        self.target_mean_, self.flat_target_ = mean, flat_target
+        if validation is None:
+            self._calibrate(X, targets)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -143,17 +157,18 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         """
         check_is_fitted(self, "weights_")
         X = self._check_inputs(X, reset=False)
-        outputs = [
-            self._forward(standardize(X[chunk], self.input_mean_, self.input_factor_, self.clip))
-            for chunk in chunks(X.shape[0], max(X.shape[1], self.n_units))
-        ]
-        predicted = np.concatenate(outputs) * self.target_scale_ + self.target_mean_
+        predicted = self._outputs(X) * self.target_scale_ + self.target_mean_
         return predicted[:, 0] if self.flat_target_ else predicted
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        scaling = self.input_mean_, self.input_factor_, self.clip
+        pieces = chunks(X.shape[0], max(X.shape[1], self.n_units))
+        return np.vstack([self._forward(standardize(X[piece], *scaling)) for piece in pieces])
 
     def _check_inputs(self, X: Any, *, reset: bool) -> Any:
         return validate_data(
@@ -165,14 +180,16 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
             ensure_min_samples=2 if reset else 1,
         )
 
-    def _check_validation_set(self, X: Any, y: Any, n_targets: int) -> tuple[Any, np.ndarray]:
+    def _check_validation_set(
+        self, X: Any, y: Any, n_targets: int
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
         X, targets = self._check_inputs(X, reset=False), _check_targets(y, "y_val")
         check_consistent_length(X, targets)
         targets = targets.reshape(len(targets), -1)
         if targets.shape[1] != n_targets:
             raise ValueError(f"y_val has {targets.shape[1]} targets, but y has {n_targets}.")
         _require_labels(targets, "y_val")
-        return X, targets
+        return X, targets, np.flatnonzero(_is_labelled(targets))
 
     def _check_parameters(self, n_targets: int) -> None:
         check_count(self.n_layers, "n_layers")
@@ -180,6 +197,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         check_count(self.batch_size, "batch_size", least=2)
         check_choice(self.loss, "loss", ("ccc", "squared"))
         check_choice(self.optimizer, "optimizer", ("adam", "nadam", "sgd"))
+        check_fraction(self._input_dropout(), "input_dropout")
         check_fraction(self.momentum, "momentum")
         check_positive(self.learning_rate, "learning_rate")
         for name in ("max_norm", "clip"):
@@ -196,6 +214,12 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         if not self._target_weights(n_targets).any():
             raise ValueError("At least one of target_weights must be above 0.")
         self._check_architecture(n_targets)
+
+    def _input_dropout(self) -> Any:
+        if self.input_dropout != "auto":
+            return self.input_dropout
+        # Thousands of features can stand in for each other; a few cannot.
+        return self._wide_input_dropout * self.n_features_in_ / (self.n_features_in_ + 100)
 
     def _target_weights(self, n_targets: int) -> np.ndarray:
         weights = 1.0 if self.target_weights is None else self.target_weights
@@ -218,9 +242,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         held_out = np.isin(codes, order[:n_held_out])
         return np.flatnonzero(usable & ~held_out), np.flatnonzero(labelled & held_out)
 
-    def _train(
-        self, training: tuple[Any, np.ndarray], validation: tuple[Any, np.ndarray] | None
-    ) -> None:
+    def _train(self, training: Scaled, validation: Scaled | None) -> None:
         from sklearn_boaw.nets.layers import max_norm_constraint
         from sklearn_boaw.nets.losses import CCCLoss, SquaredLoss
         from sklearn_boaw.nets.training import Batches, PartlyLabelled, private_generator, train
@@ -230,7 +252,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         generator = private_generator(self.random_state)
         module = self._make_module(n_targets, generator)
         batches = PartlyLabelled(*training, batch_size=self.batch_size, generator=generator)
-        max_epochs = self._epochs(len(training[1]))
+        max_epochs = self._epochs(batches.n_steps)
         max_norm = self.max_norm
         self.weights_, self.history_, self.best_epoch_ = train(
             module,
@@ -253,7 +275,9 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
             if "valid_loss" in epoch:
                 epoch["valid_score"] = 1 - epoch.pop("valid_loss")
 
-    def _epochs(self, n_rows: int) -> int:
+    def _epochs(self, steps_per_epoch: int) -> int:
+        if isinstance(self.max_epochs, str):
+            return max(LEAST_EPOCHS, math.ceil(LEAST_STEPS / steps_per_epoch))
         return self.max_epochs
 
     def _schedule(self, max_epochs: int) -> Callable[[int], float]:

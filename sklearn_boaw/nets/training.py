@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +62,13 @@ class Batches(torch.utils.data.Dataset):
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         return (self[rows] for rows in self.split(len(self)))
 
+    def count(self, n_rows: int) -> int:
+        """Return the number of batches that `n_rows` make; none is left with a lone row."""
+        return max(1, min(math.ceil(n_rows / self.batch_size), n_rows // 2))
+
     def split(self, n_rows: int) -> list[np.ndarray]:
         """Deal the indices below `n_rows` into batches."""
-        n_batches = max(1, min(math.ceil(n_rows / self.batch_size), n_rows // 2))
+        n_batches = self.count(n_rows)
         if self.generator is None:
             return np.array_split(np.arange(n_rows), n_batches)
         return np.array_split(torch.randperm(n_rows, generator=self.generator).numpy(), n_batches)
@@ -76,17 +81,16 @@ class PartlyLabelled(Batches):
     so that every step has enough labels for a loss such as CCC, however few there are.
     """
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        assert self.y is not None
-        unlabelled = np.isnan(self.y).all(axis=1)
-        fewer, more = sorted([np.flatnonzero(unlabelled), np.flatnonzero(~unlabelled)], key=len)
-        others = self._endlessly(fewer)
-        for batch in self.split(len(more)):
-            yield self[np.concatenate([more[batch], next(others)])]
+    def __init__(self, X: Any, y: np.ndarray, **settings: Any) -> None:
+        super().__init__(X, y, **settings)
+        unlabelled = np.isnan(y).all(axis=1)
+        self.fewer, self.more = sorted(map(np.flatnonzero, (unlabelled, ~unlabelled)), key=len)
+        self.n_steps = self.count(len(self.more))
 
-    def _endlessly(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        while True:
-            yield from (rows[batch] for batch in self.split(len(rows)))
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        rounds = chain.from_iterable(map(self.split, repeat(len(self.fewer))))
+        for batch, other in zip(self.split(len(self.more)), rounds, strict=False):
+            yield self[np.concatenate([self.more[batch], self.fewer[other]])]
 
 
 class Trained(NamedTuple):

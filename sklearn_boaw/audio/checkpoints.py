@@ -58,7 +58,9 @@ class Checkpoint:
 def find_checkpoint(model: str) -> Checkpoint:
     """Describe the model in the folder `model`, or else the one of that name on the hub."""
     if find_spec("transformers") is None:
-        raise ImportError("Pretrained frames need: pip install 'sklearn-boaw[pretrained]'")
+        raise ImportError(
+            'Pretrained frames need transformers: pip install ".[pretrained]" in a clone.'
+        )
     folder = Path(model).expanduser().absolute()
     if not folder.is_dir():
         return _find_on_hub(model)

@@ -23,8 +23,20 @@ SLOWEST, FASTEST = 0.5, 2.0  # beyond these the stretcher adds random phase, and
 def with_tempos(X: Any, tempos: Sequence[float]) -> pd.DataFrame:
     """Repeat the clips in X at each of `tempos`, as a table that the extractors take.
 
-    Row ``k * len(X) + i`` is clip i at ``tempos[k]``, with its speaker, recording and other
-    columns. Nothing is read until an extractor asks, and its cache keeps the copies' features too.
+    Nothing is read until an extractor asks, and its cache keeps the copies' features too.
+
+    Parameters
+    ----------
+    X : audio
+        Clips in any form that the extractors take.
+    tempos : sequence of float
+        The speed of each copy, from 0.5 to 2. The pitch stays the same.
+
+    Returns
+    -------
+    DataFrame
+        Row ``k * len(X) + i`` is clip i at ``tempos[k]``, with its speaker, recording and other
+        columns.
 
     Examples
     --------
@@ -77,10 +89,11 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
     --------
     >>> from sklearn.linear_model import Ridge
     >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
     >>> from sklearn_boaw import OpenSmileExtractor, make_emotional_speech
     >>> speech = make_emotional_speech(4, random_state=0)
     >>> extractor = OpenSmileExtractor("IS09", level="functionals")
-    >>> model = TempoAugmented(make_pipeline(extractor, Ridge()))
+    >>> model = TempoAugmented(make_pipeline(extractor, StandardScaler(), Ridge()))
     >>> model.fit(speech.data, speech.arousal).predict(speech.data).shape
     (4,)
     """

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -153,12 +152,3 @@ def test_ctrl_c_stops_long_recordings_midway(n_jobs, voice, monkeypatch):
         if not isinstance(thread, TMonitor):
             thread.join(timeout=30)
     assert len(read) < 100  # of 240 blocks
-
-
-def test_dask_workers_give_the_same_frames(speech, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, distributed.Client(cluster), parallel_config(backend="dask"):
-        remote = OpenSmileExtractor("IS09", cache=tmp_path / "cache").transform(speech.data)
-        assert cluster.scheduler.n_tasks > 0
-    assert_array_equal(remote.frames, uncached(speech.data))

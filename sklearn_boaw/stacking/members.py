@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
-from sklearn.base import clone, is_classifier
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.ensemble import (
     AdaBoostClassifier,
     AdaBoostRegressor,
@@ -17,15 +18,20 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_boaw.fitting import fit_clone
+from sklearn_boaw.splits import inner_groups
 from sklearn_boaw.stacking.base import DelegatingEstimator
-from sklearn_boaw.validation import check_count
+from sklearn_boaw.stacking.linear import block_weights, fit_balanced, fit_linear, winners
+from sklearn_boaw.validation import check_count, check_positive
 
 CLIP = 3.0  # deviations; functionals have outliers that would otherwise decide a linear model
+USUAL_POWER = 0.75  # at 0.5, the scores of weak members already do harm
+LOPSIDED = 10  # blocks whose widths differ by less weigh much the same at any power
+CLEAR_GAIN = 0.02  # of UAR or R²; less is noise
 MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -34,23 +40,24 @@ def default_members(*, classifier: bool) -> list[tuple[str, Any]]:
     if classifier:
         tree = DecisionTreeClassifier(max_depth=3, max_features="sqrt")
         return [
-            ("svm", default_final()),
+            ("svm", default_final().set_params(block_power=USUAL_POWER)),
             ("adaboost", Screened(AdaBoostClassifier(tree))),
             ("forest", Screened(RandomForestClassifier(min_samples_leaf=2))),
             ("bayes", Screened(GaussianNB())),
         ]
+    svr = LinearSVR(loss="squared_epsilon_insensitive", dual=False)
     tree = DecisionTreeRegressor(max_depth=3, max_features="sqrt")
     return [
-        ("svm", ScaledLinear(LinearSVR(loss="squared_epsilon_insensitive", dual=False))),
+        ("svm", ScaledLinear(svr, block_power=USUAL_POWER)),
         ("adaboost", Screened(AdaBoostRegressor(tree))),
         ("forest", Screened(RandomForestRegressor(min_samples_leaf=2, max_features="sqrt"))),
-        ("bayes", ScaledLinear(BayesianRidge())),
+        ("bayes", ScaledLinear(BayesianRidge(), block_power=USUAL_POWER)),
     ]
 
 
 def default_final() -> "ScaledLinear":
     """Return a standardised, class-balanced linear SVM."""
-    return ScaledLinear(LinearSVC(class_weight="balanced", dual=False))
+    return ScaledLinear(LinearSVC(dual=False, tol=1e-3))
 
 
 class _Standardized(DelegatingEstimator):
@@ -91,11 +98,12 @@ class _Standardized(DelegatingEstimator):
 
 
 class ScaledLinear(_Standardized):
-    """A linear model on standardised columns, in which every block of columns counts the same.
+    """A linear model on standardised columns, made for very wide features.
 
-    As a stack's final estimator, it keeps a few dozen scores from drowning among thousands of
-    features. With more columns than rows it solves the same problem in the rows' span, which is
-    much quicker.
+    Narrow blocks of columns get more weight than their width, so that a stack's few scores do not
+    drown among thousands of features. A classifier's classes are balanced: by sample weights,
+    and by thresholds set on held-out folds, without which a rare class is seldom predicted. With
+    more columns than rows, the same problem is solved in the rows' span, which is much quicker.
 
     Parameters
     ----------
@@ -104,11 +112,16 @@ class ScaledLinear(_Standardized):
     blocks : sequence of int, optional
         The widths of consecutive blocks of columns; by default all are one block. Inside a stack,
         this is set to the scores and each view.
+    block_power : float or "auto", default="auto"
+        A block counts as its width to this power: at 1 all columns count the same, and at 0 all
+        blocks. "auto" takes 0.75, unless 0 is clearly better on held-out folds.
 
     Attributes
     ----------
     mean_, scale_ : arrays of shape (n_features,)
         They give the z-scores, which are clipped to 3. A constant column has an infinite scale.
+    block_power_ : float
+        The power used.
     coef_, intercept_ : arrays
         The model, on the z-scores.
     estimator_ : estimator
@@ -121,26 +134,30 @@ class ScaledLinear(_Standardized):
     >>> stack = StrengthModelStack(final_estimator=ScaledLinear(RidgeCV()))
     """
 
-    def __init__(self, estimator: Any, *, blocks: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, estimator: Any, *, blocks: Sequence[int] | None = None, block_power: Any = "auto"
+    ) -> None:
         self.estimator = estimator
         self.blocks = blocks
+        self.block_power = block_power
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to a matrix."""
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit to a matrix. The folds that set thresholds and the power keep `groups` apart."""
         Z, y = self._learn_scaling(X, y)
-        blocks = [Z.shape[1]] if self.blocks is None else self.blocks
-        if sum(blocks) != Z.shape[1]:
-            raise ValueError(f"blocks sum to {sum(blocks)}, but X has {Z.shape[1]} columns.")
-        weights = np.repeat(np.power(blocks, -0.5), blocks).astype(Z.dtype)
-        Z *= weights
-        level = 0
-        if not is_classifier(self):  # LinearSVR would shrink a large intercept
-            level = y.mean(axis=0)
-            y = y - level
-        self.estimator_ = clone(self.estimator)
-        wide = Z.shape[1] > len(Z) and Z.any()
-        coef = _fit_in_span(self.estimator_, Z, y) if wide else self.estimator_.fit(Z, y).coef_
-        self.coef_, self.intercept_ = coef * weights, self.estimator_.intercept_ + level
+        widths = [Z.shape[1]] if self.blocks is None else self.blocks
+        if sum(widths) != Z.shape[1]:
+            raise ValueError(f"blocks sum to {sum(widths)}, but X has {Z.shape[1]} columns.")
+        powers = [self.block_power]
+        if self.block_power == "auto":
+            powers = [USUAL_POWER, 0.0] if max(widths) > LOPSIDED * min(widths) else [USUAL_POWER]
+        groups, fits = inner_groups(Z, groups), []
+        for power in powers:
+            check_positive(power, "block_power", or_zero=True)
+            weights = block_weights(widths, power)
+            fits.append(fit_linear(self.estimator, Z, weights, y, groups, rate=len(powers) > 1))
+        best = -1 if fits[-1].merit > fits[0].merit + CLEAR_GAIN else 0
+        self.block_power_ = powers[best]
+        self.estimator_, self.coef_, self.intercept_, _ = fits[best]
         return self
 
     @available_if(is_classifier)
@@ -153,8 +170,8 @@ class ScaledLinear(_Standardized):
         """Return the class with the highest score, or the regression."""
         if not is_classifier(self):
             return self._linear(X)
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        chosen = winners(self.decision_function(X))
+        return self.classes_[chosen]
 
     def _linear(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -207,11 +224,11 @@ class Screened(_Standardized):
         if is_classifier(self):
             belongs = y == np.unique(y)[:, None]
             relevance = ((belongs / belongs.sum(1, keepdims=True)).astype(Z.dtype) @ Z).var(axis=0)
-            balance = {"sample_weight": compute_sample_weight("balanced", y)}
         else:
-            relevance, balance = np.abs((y - y.mean()).astype(Z.dtype) @ Z), {}
+            relevance = np.abs((y - y.mean()).astype(Z.dtype) @ Z)
         self.columns_ = np.sort(np.argsort(-relevance, kind="stable")[: self.n_columns])
-        self.estimator_ = clone(self.estimator).fit(Z[:, self.columns_], y, **balance)
+        fit = fit_balanced if is_classifier(self) else fit_clone
+        self.estimator_ = fit(self.estimator, Z[:, self.columns_], y)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -224,21 +241,6 @@ class Screened(_Standardized):
         """Return the inner classifier's probabilities."""
         check_is_fitted(self)
         return self.estimator_.predict_proba(self._z_scores(X, self.columns_))
-
-
-def _fit_in_span(estimator: Any, Z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Fit `estimator` to the rows' coordinates in their own span; return weights for Z itself.
-
-    An L2 penalty puts the solution in that span, and the Cholesky factor of Z Z' holds the
-    coordinates. Pivoting copes with rows that depend on others, as centred rows always do.
-    """
-    gram = (Z @ Z.T).astype(np.float64)
-    factor, order, rank, _ = linalg.lapack.dpstrf(gram, 1e-5 * gram.max(), lower=True)
-    factor, order = np.tril(factor)[:, :rank], order - 1
-    estimator.fit(factor[order.argsort()], y)
-    mixture = np.zeros((len(Z), *estimator.coef_.shape[:-1]), Z.dtype)
-    mixture[order[:rank]] = linalg.solve_triangular(factor[:rank].T, estimator.coef_.T)
-    return mixture.T @ Z
 
 
 def _clipped(centred: np.ndarray, scale: np.ndarray) -> np.ndarray:

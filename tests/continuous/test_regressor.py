@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
 from sklearn_boaw import (
+    AutoencoderBoAW,
     CCCScorer,
     ContinuousRegressor,
     FisherVectorEncoder,
@@ -78,6 +79,7 @@ class Spy(RegressorMixin, BaseEstimator):
     "encoder",
     [
         KMeansBoAW(5),
+        AutoencoderBoAW(5, max_epochs=1),
         FisherVectorEncoder(2, power=None),
         VLADEncoder(3, power=None),
         StatisticsEncoder(["mean", "median"]),

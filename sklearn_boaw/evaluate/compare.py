@@ -16,6 +16,7 @@ from sklearn_boaw.evaluate.corpus import Corpus, check_audio, read_corpus
 from sklearn_boaw.evaluate.experiment import Experiment, Method, Predictions
 from sklearn_boaw.evaluate.labels import LabelsFile, listed
 from sklearn_boaw.evaluate.report import Record, format_table, score_or_worst, score_task
+from sklearn_boaw.evaluate.storage import save_model
 
 SYNTHETIC_CLIPS = 72
 SYNTHETIC_TARGETS = ["arousal", "valence", "dominance"]
@@ -36,8 +37,8 @@ def _compare(options: Namespace, labels: LabelsFile) -> int:
     corpus = experiment.corpus
     folds.check_labels(corpus, experiment.splits)
     _check_options(options, corpus)
-    plan = _plan(options)
     check_audio(corpus.clips)
+    plan = _plan(options)
     notes.introduce(options, corpus, experiment.splits)
 
     predictions, complete = _run(experiment, plan)
@@ -144,8 +145,6 @@ def _run(
 def _save_best(
     options: Namespace, experiment: Experiment, candidates: list[Method], records: list[Record]
 ) -> None:
-    from sklearn_boaw.evaluate.storage import save_model  # skops takes a while to load
-
     def mean_score(method: Method) -> float:
         return fmean(score_or_worst(record) for record in records if record["model"] == method.name)
 

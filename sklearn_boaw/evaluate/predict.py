@@ -9,6 +9,7 @@ import pandas as pd
 
 from sklearn_boaw.evaluate.corpus import check_audio
 from sklearn_boaw.evaluate.labels import LabelsFile
+from sklearn_boaw.evaluate.storage import load_model
 
 AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".wav"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
@@ -16,8 +17,6 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 def predict(options: Namespace) -> int:
     """Print a CSV table with a row for each clip and a column for each target."""
-    from sklearn_boaw.evaluate.storage import load_model  # skops takes a while to load
-
     model = load_model(options.model)
     if not hasattr(model, "predict"):
         raise ValueError(f"{options.model} holds a {type(model).__name__}, which cannot predict.")

@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import skops.io
-
 from sklearn_boaw.core.files import atomic_write
 
 # Beyond what skops trusts by itself: scikit-learn's estimators, arrays and built-in containers.
@@ -75,10 +73,12 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     --------
     See `load_model`.
     """
+    import skops.io  # on first use, since it imports every estimator of scikit-learn
+
     content = skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
     with atomic_write(path) as file:
         file.write(content)
-    if unknown := _unknown_types(content, TRUSTED):
+    if unknown := sorted(set(skops.io.get_untrusted_types(data=content)) - set(TRUSTED)):
         message = f"To open {path}, load_model will need trusted={unknown}."
         warnings.warn(message, stacklevel=2)
 
@@ -108,9 +108,11 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[str] = ()) -> 
     ...     load_model(Path(folder, "model.skops"))
     Ridge(alpha=2)
     """
+    import skops.io
+
     content, accepted = Path(path).read_bytes(), [*TRUSTED, *trusted]
     try:
-        unknown = _unknown_types(content, accepted)
+        unknown = sorted(set(skops.io.get_untrusted_types(data=content)) - set(accepted))
         if not unknown:
             return skops.io.loads(content, trusted=accepted)
     except Exception as error:  # skops raises whatever a damaged archive happens to cause
@@ -121,7 +123,3 @@ def load_model(path: str | os.PathLike[str], *, trusted: Iterable[str] = ()) -> 
         f"{path} was not opened, because it holds types that are not trusted: {', '.join(unknown)}."
         " If you know them to be safe, name them in load_model(path, trusted=[...])."
     )
-
-
-def _unknown_types(content: bytes, accepted: list[str]) -> list[str]:
-    return sorted(set(skops.io.get_untrusted_types(data=content)) - set(accepted))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge, RidgeClassifierCV, RidgeCV
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GroupKFold, PredefinedSplit, cross_val_predict
@@ -162,6 +163,21 @@ def test_clips_without_a_label_are_neither_learnt_nor_scored(evaluate, table):
         assert records["eGeMAPS statistics + ridge", target]["score"] == pytest.approx(
             expected, abs=1e-3
         )
+
+
+def test_only_the_ladder_is_given_the_unlabelled_training_clips(evaluate, table, monkeypatch):
+    seen = []
+
+    class Spy(DummyRegressor):
+        def fit(self, X, y):
+            seen.append((len(y), np.isnan(y).sum()))
+            return super().fit(X, np.nan_to_num(y))
+
+    monkeypatch.setattr(boaw, "DenseRegressor", Spy)
+    monkeypatch.setattr(boaw, "LadderRegressor", Spy)
+    gaps = table.assign(arousal=table.arousal.mask(table.index < 8))
+    evaluate(gaps, "--target arousal --split split --encoder --model dense ladder")
+    assert seen == [(12, 0), (16, 4)]
 
 
 def test_speaker_norm_scores_are_labelled(evaluate, table):

@@ -163,8 +163,12 @@ def defaults(corpus):
         "`DenseRegressor()`, given `groups`": (DenseRegressor(), {"extra": "groups"}),
         "a quarter of the labels: ridge": (ridge(), quarter),
         "a quarter: `DenseRegressor()`": (DenseRegressor(), quarter),
+        "a quarter: the same with ELU": (DenseRegressor(activation="elu"), quarter),
         "a quarter: `LadderRegressor()`, the rest unlabelled": (LadderRegressor(), semi),
-        "the same without reconstruction": (LadderRegressor(reconstruction_weights=0), semi),
+        "a quarter: the same without reconstruction": (
+            LadderRegressor(reconstruction_weights=0),
+            semi,
+        ),
     }
     results = (
         (name, scores(model, corpus, feature_set="ComParE_2016", **settings))

@@ -4,6 +4,8 @@
 above, both (row, unit), and `a` holds the coefficients, (coefficient, unit).
 """
 
+from typing import Any
+
 import numpy as np
 
 from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
@@ -13,7 +15,7 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 @routine
-def _sigmoid(x: float) -> float:
+def _sigmoid(x: Any) -> Any:
     """Right to about 1e-6, in arithmetic that vectorises, as a call to ``exp`` does not."""
     t = min(max(x, np.float32(-16)), np.float32(16)) * np.float32(-1 / 32)
     exponential = _ONE
@@ -76,7 +78,7 @@ def gaussian_gradients(
 
 
 @routine
-def _hidden(a: np.ndarray, first: int, unit: int, z: float, u: float) -> float:
+def _hidden(a: np.ndarray, first: int, unit: int, z: float, u: float) -> Any:
     """Return the hidden unit whose five coefficients start at `first`."""
     total = (a[first, unit] + a[first + 2, unit] * z) * u + a[first + 1, unit] * z
     return max(total + a[first + 3, unit], _ZERO)
@@ -111,18 +113,19 @@ def mlp_gradients(
             for_z[row, unit] = for_u[row, unit] = 0
             for_a[20, unit] += grad[row, unit]
         for first in range(0, 20, 5):
-            # One loop would touch too many arrays for LLVM to rule out overlaps and vectorise.
+            # Fixed rows and short loops let LLVM rule out overlaps, and so vectorise.
+            b, for_b = a[first:], for_a[first:]
             for unit in range(z.shape[1]):
-                hidden = _hidden(a, first, unit, z[row, unit], u[row, unit])
-                for_a[first + 4, unit] += grad[row, unit] * hidden
-                for_hidden[unit] = grad[row, unit] * a[first + 4, unit] * np.float32(hidden > 0)
-            for unit in range(z.shape[1]):
-                noisy, above, inner = z[row, unit], u[row, unit], for_hidden[unit]
-                for_u[row, unit] += inner * (a[first, unit] + a[first + 2, unit] * noisy)
-                for_z[row, unit] += inner * (a[first + 1, unit] + a[first + 2, unit] * above)
+                hidden = _hidden(b, 0, unit, z[row, unit], u[row, unit])
+                for_b[4, unit] += grad[row, unit] * hidden
+                for_hidden[unit] = grad[row, unit] * b[4, unit] * np.float32(hidden > 0)
             for unit in range(z.shape[1]):
                 noisy, above, inner = z[row, unit], u[row, unit], for_hidden[unit]
-                for_a[first, unit] += inner * above
-                for_a[first + 1, unit] += inner * noisy
-                for_a[first + 2, unit] += inner * above * noisy
-                for_a[first + 3, unit] += inner
+                for_u[row, unit] += inner * (b[0, unit] + b[2, unit] * noisy)
+                for_z[row, unit] += inner * (b[1, unit] + b[2, unit] * above)
+            for unit in range(z.shape[1]):
+                noisy, above, inner = z[row, unit], u[row, unit], for_hidden[unit]
+                for_b[0, unit] += inner * above
+                for_b[1, unit] += inner * noisy
+                for_b[2, unit] += inner * above * noisy
+                for_b[3, unit] += inner

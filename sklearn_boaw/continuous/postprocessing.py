@@ -50,7 +50,7 @@ def learn_chain(
     best = ccc_score(labels, values[known])
     for step in (step for step in STEPS if step in steps):
         before, kept = values, {}
-        for change in _candidates(step, labels, before[known], hop, causal):
+        for change in _candidates(step, labels, before[known], counts.max(), hop, causal):
             trial = apply_chain(UNCHANGED | change, before, counts, causal)
             if (score := ccc_score(labels, trial[known])) > best:
                 best, values, kept = score, trial, change
@@ -61,7 +61,7 @@ def learn_chain(
 
 
 def _candidates(
-    step: str, labels: np.ndarray, values: np.ndarray, hop: float, causal: bool
+    step: str, labels: np.ndarray, values: np.ndarray, longest: int, hop: float, causal: bool
 ) -> Iterator[Chain]:
     """Yield the settings of a step, the mildest first, so that a tie keeps the milder."""
     if step == "median":
@@ -74,7 +74,9 @@ def _candidates(
         # About the mean: scaling about zero would undo the centring.
         yield {"gain": gain, "offset": float(values.mean() * (1 - gain))}
     elif step == "shift":
-        for size in np.unique(np.linspace(1, max(1, LONGEST_SHIFT / hop), 250).round()).tolist():
+        # Shifted further, a short trace is mostly its edge value, and wins only by chance.
+        most = max(1, min(LONGEST_SHIFT / hop, longest / 4))
+        for size in np.unique(np.linspace(1, most, 250).round()).tolist():
             yield {"shift": int(size)}
             if not causal:
                 yield {"shift": -int(size)}

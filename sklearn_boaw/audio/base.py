@@ -53,7 +53,7 @@ class Analysis:
 class _MatrixOutput(TransformerMixin):
     """The one route that ``set_output`` wraps, since `Segments` fit in no DataFrame."""
 
-    def transform(self: Any, X: Any) -> np.ndarray:
+    def transform(self: Any, X: Any) -> Any:
         segments = self._segments(X)
         if (segments.lengths > 1).any():
             raise ValueError("The configuration gives several rows of functionals for one clip.")
@@ -142,7 +142,9 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
         keys = _keys(analysis.recipe, clips)
         folder = FolderCache(self.cache) if _is_folder(self.cache) else None
         store = folder or MEMORY
-        found = {key: None if self.cache is False else store.get(key) for key in keys}
+        found: dict[str, Any] = {
+            key: None if self.cache is False else store.get(key) for key in keys
+        }
         tasks: list[Callable[..., Any]] = [extract_unchanged]
         if folder is not None:  # pass over the clips that others are busy with, then wait for them
             tasks = [partial(extract_once, folder=folder, wait=wait) for wait in (False, True)]

@@ -79,7 +79,7 @@ class Clip:
         else:
             part = np.ascontiguousarray(self._part(self.samples))
             content = (
-                f"{hashlib.sha256(part).hexdigest()} {part.dtype.str} {part.shape} {self.rate}"
+                f"{hashlib.sha256(part.data).hexdigest()} {part.dtype.str} {part.shape} {self.rate}"
             )
         return f"{content} {self.start} {self.end} {self.tempo}"
 
@@ -167,13 +167,13 @@ def _resample(blocks: Iterable[np.ndarray], native: int, rate: int) -> Iterator[
 def _stretch(blocks: Iterable[np.ndarray], rate: int, tempo: float) -> Iterator[np.ndarray]:
     from python_stretch import Signalsmith
 
-    samples = np.concatenate([np.empty(0, np.float32), *blocks])
+    samples: np.ndarray = np.concatenate([np.empty(0, np.float32), *blocks])
     length, window = round(len(samples) / tempo), round(STRETCH_WINDOW_SECONDS * rate)
     stretcher = Signalsmith.Stretch()
     stretcher.configure(1, window, window // 4)
     stretcher.setTimeFactor(tempo)
     # Trailing silence carries a clip shorter than the window through the stretcher's delay.
-    stretched = stretcher.process(np.pad(samples, (0, 4 * window))[None])[0]
+    [stretched] = stretcher.process(np.pad(samples, (0, 4 * window)).reshape(1, -1))
     yield from _in_blocks(stretched[:length], rate)
 
 

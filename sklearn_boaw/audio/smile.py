@@ -77,12 +77,15 @@ class Smile:
         smile = OpenSMILE()
         try:
             config = STANDARD_SETS.get(self.feature_set, self.feature_set)
-            # Its exceptions carry only a code; its log says what is wrong with a user's file.
-            custom = self.feature_set not in STANDARD_SETS
+            custom = self.feature_set not in STANDARD_SETS  # its exceptions carry only a code
             smile.initialize(str(config), self._options(rate), loglevel=1, console_output=custom)
             yield smile
         except OpenSmileException as error:
-            raise ValueError(f"openSMILE cannot run {self.feature_set}: {error}") from None
+            raise ValueError(
+                f"openSMILE cannot run {self.feature_set} ({error}). Its log is on the console."
+            ) from None
+        except UnicodeEncodeError as error:
+            raise ValueError(f"openSMILE opens only ASCII paths, so not {error.object}.") from None
         finally:
             smile.free()
 

@@ -145,6 +145,21 @@ def test_own_configuration_follows_its_includes(voice, tmp_path):
         extractor.set_params(level="descriptors").transform([voice])
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("own.conf", "[componentInstances:cComponentManager]", "must take its input from"),
+        ("own.conf", CONFIG.replace("= frames", "= typo"), "cannot run .*own.conf"),
+        ("é.conf", CONFIG, "only ASCII paths"),
+    ],
+)
+def test_unusable_configurations_are_refused(name, text, message, tmp_path):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "framer.inc").write_text(FRAMER.format(0.1))
+    with pytest.raises(ValueError, match=message):
+        OpenSmileExtractor(tmp_path / name, level="power").fit(["a.wav"])
+
+
 def test_set_output_wraps_functionals_and_leaves_segments(speech):
     table = speech.data.set_axis(list("abcdef"))[:2]
     functionals = OpenSmileExtractor("IS09", level="functionals").set_output(transform="pandas")

@@ -11,7 +11,7 @@ from benchmarks.corpora import labels
 from benchmarks.timing import Row, best_time
 from sklearn_boaw import OpenSmileExtractor, PretrainedExtractor
 
-LAYER = 8
+LAYER = 6
 
 
 def descriptors(files):

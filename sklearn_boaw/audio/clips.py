@@ -167,14 +167,14 @@ def _resample(blocks: Iterable[np.ndarray], native: int, rate: int) -> Iterator[
 def _stretch(blocks: Iterable[np.ndarray], rate: int, tempo: float) -> Iterator[np.ndarray]:
     from python_stretch import Signalsmith
 
-    samples: np.ndarray = np.concatenate([np.empty(0, np.float32), *blocks])
+    samples = np.concatenate([np.empty(0, np.float32), *blocks])
     length, window = round(len(samples) / tempo), round(STRETCH_WINDOW_SECONDS * rate)
     stretcher = Signalsmith.Stretch()
     stretcher.configure(1, window, window // 4)
     stretcher.setTimeFactor(tempo)
     # Trailing silence carries a clip shorter than the window through the stretcher's delay.
-    [stretched] = stretcher.process(np.pad(samples, (0, 4 * window)).reshape(1, -1))
-    yield from _in_blocks(stretched[:length], rate)
+    stretched = np.asarray(stretcher.process(np.pad(samples, (0, 4 * window))[None]))
+    yield from _in_blocks(stretched[0, :length], rate)
 
 
 def _in_blocks(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:

@@ -26,7 +26,7 @@ class PretrainedExtractor(AudioExtractor):
         wav2vec 2.0 (also XLS-R and Conformer), HuBERT, WavLM, data2vec or UniSpeech.
     layer : int, optional
         The index into transformers' ``hidden_states``: 0 is the input of the first transformer
-        layer, 1 its output and -1 the last layer's. The default lies two thirds of the way up.
+        layer, 1 its output and -1 the last layer's. The default is the middle layer.
     device : str, default="cpu"
         The torch device to run on.
     sample_rate : int, optional
@@ -79,7 +79,7 @@ class PretrainedExtractor(AudioExtractor):
     def _analysis(self, clips: list[Clip]) -> Analysis:
         checkpoint = find_checkpoint(os.fspath(self.model))
         depth = checkpoint.n_layers
-        layer = round(2 * depth / 3) if self.layer is None else self.layer
+        layer = (depth + 1) // 2 if self.layer is None else self.layer
         check_count(layer, "layer", least=-depth - 1, most=depth)
         layer = int(layer) % (depth + 1)
         return Analysis(

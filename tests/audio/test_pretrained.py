@@ -139,4 +139,4 @@ def test_a_real_model_equals_transformers(voice):
     model.config.max_source_positions = 50
     positions = model.encoder.embed_positions.weight[:50]
     model.encoder.embed_positions = torch.nn.Embedding.from_pretrained(positions)
-    assert_allclose(frames(name, voice), hidden_states(model, voice)[3], atol=1e-3)
+    assert_allclose(frames(name, voice), hidden_states(model, voice)[2], atol=1e-3)

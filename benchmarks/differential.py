@@ -220,6 +220,8 @@ def excuse(job, difference, folder):
     """Name the jar's defect that a difference shows, if any."""
     if difference.startswith("bags.arff") and "@attribute class" in difference and "-t" in job.both:
         return "the jar lists the classes of its first bags only"
+    if "left for the dictionary" in difference:
+        return "the jar accepts a dictionary without terms"
     if not difference.startswith("codebook"):
         return None
     ours, jar = (read_model(folder / side / "codebook").codebooks for side in ("ours", "jar"))

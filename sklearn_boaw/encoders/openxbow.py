@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -51,10 +51,11 @@ def load_bag(
 
     settings = [{"n_words": len(book.words), **book.assignment} for book in model.codebooks]
     per_group = {key: [group[key] for group in settings] for key in settings[0]}
+    brief: dict[str, Any] = {
+        key: values[0] if len(set(values)) == 1 else values for key, values in per_group.items()
+    }
     encoder = cls(
-        **{
-            key: values[0] if len(set(values)) == 1 else values for key, values in per_group.items()
-        },
+        **brief,
         codebook="random++",
         feature_groups=roles.feature_groups,
         standardize=model.input_scaling is not None,
@@ -122,7 +123,7 @@ def save_bag(
         {
             f"weighting={encoder.weighting!r} (use 'log')": encoder.weighting not in _WEIGHTINGS,
             f"norm={encoder.norm!r} (use None, and give the command -norm)": bool(encoder.norm),
-            "speaker_norm=True": encoder.speaker_norm,
+            "speaker_norm": bool(encoder.speaker_norm),
             "feature_groups that overlap, with standardize=True": scales
             and len(used) < len(listed),
         },

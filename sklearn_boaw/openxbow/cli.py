@@ -1,8 +1,11 @@
 """The entry point of the ``openxbow`` command."""
 
+import gc
+import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from sklearn_boaw.openxbow.messages import Advice, Refusal
 from sklearn_boaw.openxbow.usage import USAGE
@@ -11,8 +14,11 @@ from sklearn_boaw.openxbow.usage import USAGE
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. No failure ends in a traceback."""
     try:
-        with warnings.catch_warnings(action="always", category=Advice):
-            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")  # type: ignore[assignment]
+        with (
+            _own_process() if argv is None else nullcontext(),
+            warnings.catch_warnings(action="always", category=Advice),
+        ):
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
             _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         _say("interrupted")
@@ -28,6 +34,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return 1
+
+
+@contextmanager
+def _own_process() -> Iterator[None]:
+    """Halve the cost of loading and unloading numba, by means that a library must not use."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # all cores are busy with our own threads
+    hides_scipy = "scipy" not in sys.modules
+    if hides_scipy:  # numba would import its linear algebra, which no kernel needs
+        sys.modules["scipy"] = None  # type: ignore[assignment]
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # spares the last collection, at exit
+        gc.enable()
+        if hides_scipy:
+            del sys.modules["scipy"]
 
 
 def _run(arguments: Sequence[str]) -> None:

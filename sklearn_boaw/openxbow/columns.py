@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_boaw.core.threads import thread_map
-from sklearn_boaw.openxbow import arff
 from sklearn_boaw.openxbow.cells import (
     DURATION,
     QUOTES,
@@ -26,7 +25,7 @@ from sklearn_boaw.openxbow.cells import (
     unquoted,
 )
 from sklearn_boaw.openxbow.messages import Refusal, shown
-from sklearn_boaw.openxbow.tables import Table, is_empty, read_lines
+from sklearn_boaw.openxbow.tables import Table
 
 _BLOCK_BYTES = 1 << 21
 _BLOCK_BYTES_PER_COLUMN = 1 << 12  # Arrow has a cost for each column of each block
@@ -171,10 +170,9 @@ class _Parser:
         table = self.table
         readers = [(column, to_number) for column in self.numbers]
         readers += [(column, to_seconds) for column in self.durations]
-        numbers, strings = [], []
-        for line in map(_decode, data.splitlines()):
-            if is_empty(line) or (table.types and arff.is_comment(line)):
-                continue
+        numbers: list[list[float]] = []
+        strings = []
+        for line in filter(table.is_row, map(_decode, data.splitlines())):
             cells = table.split(line)
             if problem := table.misfit(cells):
                 raise Refusal(f"{self._locate(offset, len(numbers))}: {problem}.")
@@ -195,9 +193,8 @@ class _Parser:
 
     def _locate(self, offset: int, row: int) -> str:
         """Find the line of a block's row, reading the file again: counting lines is not free."""
-        lines = (line for line in read_lines(self.table.path) if line.offset >= offset)
-        rows = (line for line in lines if not (self.table.types and arff.is_comment(line.text)))
-        return f"{self.table.path}, line {next(islice(rows, row, None)).number}"
+        line = next(islice(self.table.lines_from(offset), row, None))
+        return f"{self.table.path}, line {line.number}"
 
 
 def describe_bad_cell(cell: str) -> str:

@@ -41,7 +41,7 @@ def check_size(n_bags: int, width: int) -> None:
     if n_bags * width > MAX_BAG_VALUES:
         raise Refusal(
             f"{n_bags:,} bags of {width:,} words exceed the limit of {MAX_BAG_VALUES:,} numbers. "
-            "Learn with fewer words or windows, and apply the codebook to parts of the input."
+            "Learn with -B and no -o, and then apply the codebook to parts of the input."
         )
 
 
@@ -63,8 +63,7 @@ def count_bags(model: Model, frames: Frames, bags: Bags) -> np.ndarray:
     counts = np.empty((len(bags), model.width), np.float32)
 
     def summarize(rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        parts = [count(rows, lengths) for count in counters]
-        return np.hstack(parts) if len(parts) > 1 else parts[0]
+        return np.hstack([count(rows, lengths) for count in counters], dtype=np.float32)
 
     cost = max(map(_frame_cost, model.codebooks), default=1)
     pool(_RowNumbers(bags), summarize, model.width, counts.__setitem__, frame_cost=cost)

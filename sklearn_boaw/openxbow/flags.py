@@ -1,8 +1,9 @@
 """The command line: every flag, its default, and the combinations that make no sense."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any, TypeVar
 
 from sklearn_boaw.openxbow.cells import NUMBER
@@ -47,12 +48,6 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _path(text: str) -> str:
-    if not text:
-        raise Refusal("a path")
-    return text
-
-
 def _list(convert: Callable[[str], Value]) -> Callable[[str], tuple[Value, ...]]:
     return lambda text: tuple(convert(item.strip()) for item in text.rstrip(",").split(","))
 
@@ -69,10 +64,10 @@ class Options:
     """What the user asked for. A tuple of varying length has one value for each numeric group."""
 
     help: bool = _flag("-h", False)
-    input: str | None = _flag("-i", None, _path)
+    input: str | None = _flag("-i", None, str)
     attributes: str | None = _flag("-attributes", None, str)
     attributes_alt: str | None = _flag("-attributesAlt", None, str)
-    label_file: str | None = _flag("-l", None, _path)
+    label_file: str | None = _flag("-l", None, str)
     window: tuple[float, float] | None = _flag("-t", None, _real, _real)
     activity: tuple[int, float] | None = _flag("-e", None, _integer(1), _real, learns=True)
     standardize_input: bool = _flag("-standardizeInput", False, learns=True)
@@ -106,9 +101,9 @@ class Options:
     standardize_output: bool = _flag("-standardizeOutput", False, learns=True)
     normalize_output: bool = _flag("-normalizeOutput", False, learns=True)
 
-    load_codebook: str | None = _flag("-b", None, _path)
-    save_codebook: str | None = _flag("-B", None, _path)
-    outputs: tuple[str, ...] = _flag("-o", (), _list(_path))
+    load_codebook: str | None = _flag("-b", None, str)
+    save_codebook: str | None = _flag("-B", None, str)
+    outputs: tuple[str, ...] = _flag("-o", (), _list(str))
     write_name: bool = _flag("-writeName", False)
     write_time: bool = _flag("-writeTimeStamp", False)
     csv_header: bool = _flag("-csvHeader", False)
@@ -116,9 +111,9 @@ class Options:
     no_labels: bool = _flag("-noLabels", False)
     arff_labels: str | None = _flag("-arffLabels", None, _one_line)
     append: bool = _flag("-append", False)
-    index_file: str | None = _flag("-oi", None, _path)
-    linear_model: str | None = _flag("-svmModel", None, _path)
-    prediction_file: str | None = _flag("-oJson", None, _path)
+    index_file: str | None = _flag("-oi", None, str)
+    linear_model: str | None = _flag("-svmModel", None, str)
+    prediction_file: str | None = _flag("-oJson", None, str)
 
     overruled: tuple[str, ...] = ()  # the flags that were given, but that ``-b`` decides
 
@@ -138,9 +133,7 @@ def parse_flags(arguments: Sequence[str]) -> Options:
     for argument in rest:
         name = "-h" if argument in ("--help", "-help") else argument
         if name in FLAGS:
-            converters = FLAGS[name].metadata["converters"]
-            values = tuple(_convert(name, convert, next(rest, None)) for convert in converters)
-            given[name] = values[0] if len(values) == 1 else values or True
+            given[name] = _take_values(name, rest)
         elif name in _JVM_OPTIONS_WITH_VALUE:
             _convert(name, str, next(rest, None))
         elif name.strip() and not _JVM_OPTION.fullmatch(name):
@@ -148,13 +141,22 @@ def parse_flags(arguments: Sequence[str]) -> Options:
 
     settings = {FLAGS[name].name: value for name, value in given.items()}
     settings.setdefault("help", not given)
-    if "-b" in given:
+    if given.get("-b"):
         settings["overruled"] = tuple(name for name in given if FLAGS[name].metadata["learns"])
     options = Options(**settings)
     _check(options)
     if not options.load_codebook:
         _check_learning(options)
     return options
+
+
+def _take_values(name: str, rest: Iterator[str]) -> Any:
+    converters, default = FLAGS[name].metadata["converters"], FLAGS[name].default
+    texts = [next(rest, None) for _ in converters]
+    if texts == [""] and default in (None, ()):  # as in openXBOW, -l "" means no label file
+        return default
+    values = tuple(map(partial(_convert, name), converters, texts))
+    return values[0] if len(values) == 1 else values or True
 
 
 def _convert(name: str, convert: Callable[[str], Any], text: str | None) -> Any:

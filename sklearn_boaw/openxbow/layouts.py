@@ -74,6 +74,7 @@ def _choices(table: Table) -> Iterator[list[int]]:
 
 def _inferred(table: Table, timed: bool) -> Iterator[Layout]:
     first = int(has_row_index(table))
+    _sample_empty_columns(table)
     symbols = [_infer(table, column) for column in range(table.width)]
     if table.headings and not table.types and table.headings[-1].lower() in ("class", "label"):
         symbols[-1] = "c"
@@ -85,6 +86,20 @@ def _inferred(table: Table, timed: bool) -> Iterator[Layout]:
     for start in range(first, -1, -1):
         rest = "".join(symbols[start + len(lead) :])
         yield _layout(table, list(range(start, table.width)), (lead + rest)[: table.width - start])
+
+
+def _sample_empty_columns(table: Table) -> None:
+    """Read on until every column has shown whether it holds numbers or text."""
+    empty = [i for i in range(table.width) if not "".join(table.column(i)).strip()]
+    if table.types or not empty:
+        return
+    for line in table.lines_from(table.offset):
+        cells = table.split(line.text)
+        still = [i for i in empty if not "".join(cells[i : i + 1]).strip()]
+        if still != empty:
+            table.sample.append(cells)
+        if not (empty := still):
+            return
 
 
 def _layout(table: Table, kept: list[int], symbols: str) -> Layout:
@@ -112,6 +127,6 @@ def _is_numeric(cells: list[str]) -> bool:
         return True
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
-        return any(cell.strip() and not is_quoted(cell) for cell in cells)
+        return not all(map(is_quoted, cells))
     n_words = sum(not is_number(unquoted(cell)) for cell in present)
     return n_words == 0 or (n_words == 1 and len(present) > 4)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_boaw.core.spans import span_rows
+from sklearn_boaw.core.threads import thread_map
 from sklearn_boaw.openxbow import words as choose
 from sklearn_boaw.openxbow.bags import Bags
 from sklearn_boaw.openxbow.counting import check_size, group_values, select_runs
@@ -96,17 +97,31 @@ def learn_words(
         settings = Dictionary(options.stop_characters, options.word_order, options.character_order)
         limits = options.min_term_count, options.max_term_count
         model.dictionary = learn_dictionary(frames.texts, settings, *limits)
-    planned = (sum(plan.ngrams.values()) or plan.size for plan in plans if plan.reduce is None)
-    check_size(len(bags), model.n_terms + sum(planned))
+    if options.outputs:  # better now than after learning
+        sizes = (sum(plan.ngrams.values()) or plan.size for plan in plans if plan.reduce is None)
+        check_size(len(bags), model.n_terms + sum(sizes))
     classes = _rows_by_class(bags, labels) if options.supervised and plans else None
-    for plan, columns in zip(plans, frames.roles.feature_groups, strict=True):
-        codebook = _learn_codebook(
-            plan, group_values(frames.values, columns), classes, options.seed
-        )
+
+    @np.errstate(all="ignore")
+    def learn(group: tuple[Plan, list[int]]) -> NumericCodebook:
+        plan, columns = group
+        values = group_values(frames.values, columns)
+        codebook = _learn_codebook(plan, values, classes, options.seed)
         if plan.ngrams:
             runs = select_runs(codebook, frames, columns)
             codebook.ngrams = {n: runs.most_frequent(n, size) for n, size in plan.ngrams.items()}
-        model.codebooks.append(codebook)
+        return codebook
+
+    groups = zip(plans, frames.roles.feature_groups, strict=True)
+    side_by_side = all(_is_brief(plan, frames.values.size) for plan in plans)
+    model.codebooks = list(thread_map(learn, groups) if side_by_side else map(learn, groups))
+
+
+def _is_brief(plan: Plan, n_values: int) -> bool:
+    """Tell whether a group needs one core, little memory, and no more time than Ctrl-C can wait."""
+    return (
+        plan.method == "random++" and not plan.ngrams and n_values * max(plan.size, 1000) < 1 << 36
+    )
 
 
 def _rows_by_class(bags: Bags, labels: Labels) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,8 @@ class LinearModel:
 
 def read_linear_model(path: str) -> LinearModel:
     """Load a model in LIBLINEAR's text format."""
-    reader, header = LineReader(path), {}
+    reader = LineReader(path)
+    header: dict[str, Any] = {}
     for line in reader:
         keyword, *values = line.split() or [""]
         if keyword == "w":

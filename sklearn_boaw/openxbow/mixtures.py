@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sklearn_boaw.core.scaling import Moments
 from sklearn_boaw.openxbow.model import Mixture
-from sklearn_boaw.openxbow.reals import TINY, row_blocks
+from sklearn_boaw.openxbow.reals import TINY, in_blocks
 from sklearn_boaw.openxbow.words import MAX_UPDATES
 
 _VARIANCE_FLOOR = 1e-9  # of a column's variance
@@ -13,8 +14,8 @@ _VARIANCE_FLOOR = 1e-9  # of a column's variance
 
 def learn_mixture(rows: np.ndarray, means: np.ndarray, mode: int) -> tuple[np.ndarray, Mixture]:
     """Refine `means` by EM in which a row only counts for its best component."""
-    centre, spread = rows.mean(axis=0, dtype=np.float64), rows.var(axis=0, dtype=np.float64)
-    floor = np.maximum(_VARIANCE_FLOOR * np.where(spread > 0, spread, 1), TINY)
+    moments = Moments.of(rows[:: 1 + len(rows) // 4096])
+    centre, floor = moments.mean, np.maximum(_VARIANCE_FLOOR * moments.scale**2, TINY)
     means, variances = means - centre, np.ones(means.shape)
     weights, previous = np.full(len(means), 1 / len(means)), np.full(len(rows), -1)
     for _ in range(MAX_UPDATES):
@@ -37,21 +38,23 @@ def _expect(
     variances: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's component, and each component's weighted count and sums of x and x²."""
-    with np.errstate(divide="ignore"):
-        constants = np.log(weights) - (np.log(variances) + means**2 / variances).sum(axis=1) / 2
-    factors = np.hstack([means / variances, -0.5 / variances]).T
-    best, totals, sums = np.empty(len(rows), int), np.zeros(len(means)), np.zeros(factors.T.shape)
-    for block in row_blocks(len(rows), max(factors.shape)):
+    priors = np.log(weights, out=np.full(len(weights), -1e300), where=weights > 0)
+    constants = priors - (np.log(variances) + means**2 / variances).sum(axis=1) / 2
+    factors = np.column_stack([constants, means / variances, -0.5 / variances]).T
+    best = np.empty(len(rows), np.int64)
+
+    def sum_block(block: slice) -> np.ndarray:
         centred = rows[block] - centre
-        powers = np.hstack([centred, centred**2])
-        scores = powers @ factors + constants
+        powers = np.hstack([np.ones((len(centred), 1)), centred, centred**2])
+        scores = powers @ factors
         best[block] = scores.argmax(axis=1)
         # Clipping spares exp its slow path for results too small to matter.
         shares = 1 / np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-50)).sum(axis=1)
-        totals += np.bincount(best[block], shares, len(means))
         cells = best[block, None] * len(factors) + np.arange(len(factors))
-        sums.flat += np.bincount(cells.ravel(), (shares[:, None] * powers).ravel(), sums.size)
-    return best, totals, sums
+        return np.bincount(cells.ravel(), (shares[:, None] * powers).ravel(), factors.size)
+
+    sums = np.reshape(sum(in_blocks(sum_block, len(rows), max(factors.shape))), (len(means), -1))
+    return best, sums[:, 0], sums[:, 1:]
 
 
 def posteriors(means: np.ndarray, mixture: Mixture) -> Callable[[np.ndarray], np.ndarray]:

@@ -20,10 +20,10 @@ class Output(NamedTuple):
     kept: int = 0
 
 
-def check_paths(outputs: Sequence[str], inputs: Sequence[str]) -> None:
+def check_paths(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
     """Refuse, before any work is done, outputs that cannot be written or would destroy a file."""
-    taken = {Path(path).resolve() for path in inputs}
-    for path in outputs:
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
         target = Path(path).resolve()
         if _is_stream(path):
             continue

@@ -69,7 +69,9 @@ def format_rows(
     """
     chosen = np.arange(len(matrix)) if rows is None else rows
     glue = _encode(separator)
-    compiled = worth_loading(len(chosen) * matrix.shape[1] * 4e-7)
+    sample = matrix[chosen[0], :1000].tolist()  # NumPy's time goes into the distinct values
+    seconds_each = 5e-8 + 2e-6 * len(set(sample)) / len(sample)
+    compiled = worth_loading(len(chosen) * matrix.shape[1] * seconds_each)
     if compiled:
         from sklearn_boaw.core.kernels.decimals import print_rows
 

@@ -54,17 +54,10 @@ def run(path: str, options: Options, report: Callable[[str], None]) -> None:
         learn_words(model, options, plans, frames, bags, labels)
         report(f"Learnt {model.width:,} words.")
 
-    outputs = []
-    output_kind = _kind(options.standardize_output, options.normalize_output)
-    if options.outputs or scorer or (not stored and (options.idf or output_kind)):
-        values = count_bags(model, frames, bags)
-        if not stored and options.idf:
-            model.idf = learn_idf(values)
-        weigh(values, model, options.norm, bags.lengths)
-        if not stored and output_kind:
-            model.output_scaling = learn_scaling(output_kind, values)
-        if model.output_scaling:
-            scale(values, model.output_scaling)
+    outputs: list[Output] = []
+    learns_from_bags = options.idf or options.standardize_output or options.normalize_output
+    if options.outputs or scorer or (learns_from_bags and not stored):
+        values = _fill(model, frames, bags, options, learn=not stored)
         report("Filled the bags.")
         outputs += _bag_files(_sheet(table, frames, bags, values, labels, options), options)
         if scorer:
@@ -74,6 +67,18 @@ def run(path: str, options: Options, report: Callable[[str], None]) -> None:
     if options.index_file:
         outputs.append(Output(options.index_file, _index_text(model, frames)))
     write_all(outputs)
+
+
+def _fill(model: Model, frames: Frames, bags: Bags, options: Options, *, learn: bool) -> np.ndarray:
+    values = count_bags(model, frames, bags)
+    if learn and options.idf:
+        model.idf = learn_idf(values)
+    weigh(values, model, options.norm, bags.lengths)
+    if learn and (kind := _kind(options.standardize_output, options.normalize_output)):
+        model.output_scaling = learn_scaling(kind, values)
+    if model.output_scaling:
+        scale(values, model.output_scaling)
+    return values
 
 
 def _kind(standardize: bool, normalize: bool) -> str | None:
@@ -89,12 +94,11 @@ def _prediction_path(options: Options) -> str:
 def _check_paths(path: str, options: Options) -> None:
     for output in options.outputs:
         file_format(output)
-    inputs = list(filter(None, [path, options.label_file, options.linear_model]))
-    outputs = list(filter(None, [*options.outputs, options.index_file, _prediction_path(options)]))
-    for codebook in filter(None, [options.load_codebook]):  # only -B may replace it
-        check_paths(outputs, [codebook])
-    check_paths(outputs + list(filter(None, [options.save_codebook])), inputs)
-    if not outputs and not options.save_codebook:
+    inputs = [path, options.label_file, options.linear_model]
+    outputs = [*options.outputs, options.index_file, _prediction_path(options)]
+    check_paths(outputs, [options.load_codebook])  # which only -B may replace
+    check_paths([*outputs, options.save_codebook], inputs)
+    if not any(outputs) and not options.save_codebook:
         advise("Nothing will be written. See -o and -B.")
 
 

@@ -54,6 +54,15 @@ class Table:
         """Return the sample's cells in one column."""
         return [row[index] for row in self.sample if index < len(row)]
 
+    def is_row(self, line: str) -> bool:
+        """Tell a row from an empty line or a comment."""
+        return not _is_empty(line) and not (self.types and arff.is_comment(line))
+
+    def lines_from(self, offset: int) -> Iterator[Line]:
+        """Yield the rows from an offset on, which takes reading the file from its start."""
+        lines = read_lines(self.path)
+        return (line for line in lines if line.offset >= offset and self.is_row(line.text))
+
     def describe(self, index: int) -> str:
         """Name a column for a message."""
         heading = self.headings[index] if self.headings else ""
@@ -67,10 +76,10 @@ class Table:
             detail = f"{shown(surplus[0])} lies beyond column {self.width}"
         else:
             return None
-        return f"the row has {len(cells)} fields instead of {self.width}: {detail}"
+        return f"expected {self.width} fields, not {len(cells)}: {detail}"
 
 
-def is_empty(line: str) -> bool:
+def _is_empty(line: str) -> bool:
     """Tell whether a line is blank, or a spreadsheet's empty row."""
     return not line.strip().strip(';,\t "')
 
@@ -81,9 +90,9 @@ def read_lines(path: str) -> Iterator[Line]:
     with Path(path).open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         for number, line in enumerate(file, start=1):
             if "\0" in line:
-                raise Refusal(f"{path}, line {number}: this is not UTF-8 text. Save it as UTF-8.")
+                raise Refusal(f"{path}, line {number}: found a NUL. Save it as UTF-8 text.")
             text = line.rstrip("\r\n").removeprefix("\ufeff")
-            if not is_empty(text):
+            if not _is_empty(text):
                 yield Line(number, offset + 3 * line.startswith("\ufeff"), text)
             offset += len(line.encode(errors="surrogateescape"))
 
@@ -168,7 +177,8 @@ def _count_titles(rows: list[list[str]]) -> int:
     def is_title(i: int) -> bool:
         lone = filled[i] == 1 and bool(rows[i][0].strip()) and rows[i][0] != rows[i + 1][0]
         # In two columns, a lone cell may as well be a name without text.
-        return lone and (len(rows[i]) != 2 or bool(NAME_HEADING.fullmatch(rows[i + 1][0])))
+        doubtful = len(rows[i]) == len(rows[i + 1]) == 2 and rows[i][0] != "sep="
+        return lone and (not doubtful or bool(NAME_HEADING.fullmatch(rows[i + 1][0])))
 
     return len(list(takewhile(is_title, range(len(rows) - 1))))
 

@@ -16,7 +16,7 @@ from sklearn_boaw.openxbow.reals import TINY, in_blocks
 def learn_idf(counts: np.ndarray) -> np.ndarray:
     """Weigh each word by how few of the raw bags hold it."""
     holding = sum(in_blocks(lambda rows: (counts[rows] > TINY).sum(axis=0), *counts.shape))
-    return inverse_document_frequency(holding, len(counts))
+    return inverse_document_frequency(np.asarray(holding), len(counts))
 
 
 def weigh(bags: np.ndarray, model: Model, norm: int, n_frames: np.ndarray) -> None:

@@ -65,7 +65,8 @@ def bag_text(sheet: Sheet, options: Options, position: int, *, header: bool) -> 
 
 def _csv(sheet: Sheet, labels: list[list[str]], separator: str, header: bool) -> Iterator[bytes]:
     def quote_name(name: str) -> str:
-        return "'{}'".format(name.replace("'", "''") if separator in name else name)
+        risky = separator in name or name.endswith("'")
+        return "'{}'".format(name.replace("'", "''") if risky else name)
 
     def quote_label(label: str) -> str:
         risky = separator in label or label.startswith(("'", '"')) or _FORMULA.match(label)

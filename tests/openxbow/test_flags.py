@@ -26,6 +26,11 @@ def test_a_value_is_only_a_value(value):
     assert (options.stop_characters, options.log, options.idf) == (value, False, True)
 
 
+def test_an_empty_path_switches_its_flag_off():
+    flags = ["-i", "x.csv", "-log"]
+    assert parse_flags([*flags, "-l", "y.csv", "-l", "", "-b", "", "-o", ""]) == parse_flags(flags)
+
+
 @pytest.mark.parametrize("arguments", [[], ["-h"], ["--help"], ["-jar", "openXBOW.jar"]])
 def test_help(arguments, capsys):
     assert main(arguments) == 0

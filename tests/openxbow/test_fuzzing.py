@@ -44,7 +44,7 @@ CSV = "title / ,file,start,end,x,label / 0,a,0 days 00:00:00,1,1.5,u / 1,'b, c',
 MODEL = (
     "solver_type L2R_LR_DUAL / nr_class 3 / label 1 2 3 / nr_feature 1 / bias 1 / w / 1 2 3 / 0 1 0"
 )
-LEARN = "-attributes n012 -standardizeInput -idf -normalizeOutput -e 3 0 -c em -gmm 2,0 -bigram 0,2 -B f"
+LEARN = "-standardizeInput -idf -normalizeOutput -e 3 0 -c em -gmm 2,0 -bigram 0,2"
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +96,7 @@ def test_label_files(command):
 
 
 def test_codebooks(command):
-    command(LEARN, x="a;so good;0;1 / a;bad;2;0 / b;so;4;5 / b;good;6;4")
+    command(f"-attributes n012 {LEARN} -B f", x="a;so good;0;1 / a;bad;2;0 / b;so;4;5 / b;good;6;4")
     survive(command, Path("f").read_text(), "-attributes n012 -b f -B again -oi indices")
 
 

@@ -69,7 +69,7 @@ def test_a_label_file_may_have_one_line_and_an_apostrophe(command):
             "none of the 3 bags, such as 'a'; the file has other names, such as 'b.wav'",
         ),
         ("a;u / b; / c;w", "line 2, column 2"),
-        ("a;u / b;v;w / c;w", "line 2: the row has 3 fields"),
+        ("a;u / b;v;w / c;w", "line 2: expected 2 fields, not 3"),
     ],
 )
 def test_bad_label_files(command, labels, cause):

@@ -9,6 +9,7 @@ from sklearn_boaw.core.kernels.compiling import kernel, reads, routine, writes
 
 _TINY = float(np.finfo(np.float32).tiny)
 _LONGEST_ENTRY = 32  # an index, a colon and a number
+_MEMO_SLOTS = 1024
 _POWERS = np.array([float(10**exponent) for exponent in range(60)])
 _ZERO, _POINT, _MINUS, _COLON, _EXPONENT = b"0.-:E"
 
@@ -18,9 +19,11 @@ def print_rows(rows: np.ndarray, separator: bytes, sparse: bool) -> tuple[np.nda
 
     With `sparse`, an entry is ``column:value``, counted from 1, and zeros are left out.
     """
+    rows = np.ascontiguousarray(rows, np.float32)
+    if not np.isfinite(rows).all():
+        raise ValueError("Only finite numbers can be printed.")
     text = np.empty(rows.size * (_LONGEST_ENTRY + len(separator)), np.uint8)
     ends = np.empty(len(rows), np.int64)
-    rows = np.ascontiguousarray(rows, np.float32)
     _print_rows(rows, np.frombuffer(separator, np.uint8), sparse, text, ends)
     return text, ends
 
@@ -69,12 +72,8 @@ def _put_digits(text: np.ndarray, at: int, whole: int, places: int) -> int:
 
 @routine
 def _put_real(text: np.ndarray, at: int, value: float) -> int:
-    text[at] = _MINUS
-    at += math.copysign(1, value) < 0
-    if value == 0:
-        text[at], text[at + 1], text[at + 2] = _ZERO, _POINT, _ZERO
-        return at + 3
-    whole, places = _shortest(abs(value))
+    """Write a positive number; return the end."""
+    whole, places = _shortest(value)
     exponent = _count_digits(whole) - 1 - places
     plain = -3 <= exponent < 7
     places += 0 if plain else exponent
@@ -93,19 +92,28 @@ def _put_real(text: np.ndarray, at: int, value: float) -> int:
 def _print_rows(
     rows: np.ndarray, separator: np.ndarray, sparse: bool, text: np.ndarray, ends: np.ndarray
 ) -> None:
-    at = 0
+    # Bags repeat a few values, so remember by its bits where each was last printed.
+    at, bits, memo = 0, rows.view(np.int32), np.zeros((_MEMO_SLOTS, 3), np.int64)
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             value = np.float64(rows[row, column])
-            if not math.isfinite(value):
-                raise ValueError("Only finite numbers can be printed.")
             if sparse:
                 if abs(value) <= _TINY:
                     continue
                 at = _put_digits(text, at, column + 1, 0) + 1
                 text[at - 1] = _COLON
-            at = _put_real(text, at, value)
-            for byte in separator:
-                text[at] = byte
-                at += 1
+            if math.copysign(1, value) < 0:
+                text[at], at = _MINUS, at + 1
+            if value == 0:
+                text[at], text[at + 1], text[at + 2], at = _ZERO, _POINT, _ZERO, at + 3
+            else:
+                slot = (bits[row, column] * 2654435761 >> 20) % _MEMO_SLOTS
+                if memo[slot, 0] == bits[row, column]:
+                    for source in range(memo[slot, 1], memo[slot, 2]):
+                        text[at], at = text[source], at + 1
+                else:
+                    start, at = at, _put_real(text, at, abs(value))
+                    memo[slot, 0], memo[slot, 1], memo[slot, 2] = bits[row, column], start, at
+            for i in range(len(separator)):
+                text[at], at = separator[i], at + 1
         ends[row] = at

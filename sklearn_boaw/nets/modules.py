@@ -3,10 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from sklearn_boaw.nets.combinators import COMBINATORS
@@ -176,7 +178,9 @@ class LadderNetwork(nn.Module):
                 break
             above = self.decoder[level](denoised) if level < len(self.decoder) else top
             denoised = self.combinators[level](laterals[level], _normalise(above))
-            cost = cost + weights[level] * _error(denoised, targets[level], is_input=level == 0)
+            if weights[level]:
+                error = _RelativeError.apply if level else functional.mse_loss
+                cost = cost.add(error(denoised, targets[level]), alpha=weights[level])
         return cost
 
 
@@ -208,12 +212,25 @@ def _normalise(values: Tensor) -> Tensor:
     return functional.batch_norm(values, None, None, training=True, eps=EPSILON)
 
 
-def _error(denoised: Tensor, target: Tensor, *, is_input: bool) -> Tensor:
-    """Return the mean squared error, for hidden layers in units of the clean batch's deviation.
+class _RelativeError(torch.autograd.Function):
+    """The mean squared error in units of the clean batch's deviation.
 
     That equals comparing the two after both are normalised with the clean batch's statistics.
+    The gradient is written out because autograd's takes four times as many passes.
     """
-    if is_input:
-        return functional.mse_loss(denoised, target)
-    variance = (target - target.mean(0)).square().mean(0)
-    return ((denoised - target).square().mean(0) / (variance + EPSILON)).mean()
+
+    @staticmethod
+    def forward(ctx: Any, denoised: Tensor, clean: Tensor) -> Tensor:
+        error, centred = denoised - clean, clean - clean.mean(0)
+        squares = (centred * centred).sum(0).add_(len(clean) * EPSILON)
+        costs = (error * error).sum(0).div_(squares)
+        ctx.save_for_backward(error, centred, squares, costs)
+        return costs.mean()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        error, centred, squares, costs = ctx.saved_tensors
+        factor = grad * (2 / len(costs)) / squares
+        for_denoised = error * factor
+        return for_denoised, torch.addcmul(for_denoised, centred, costs * factor).neg_()

@@ -6,6 +6,7 @@ import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from numbers import Real
+from types import NoneType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -211,6 +212,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
             check_count(self.patience, "patience")
         if self.validation_fraction is not None:
             check_fraction(self.validation_fraction, "validation_fraction")
+        check_scalar(self.callbacks, "callbacks", (list, tuple, NoneType))
         if not self._target_weights(n_targets).any():
             raise ValueError("At least one of target_weights must be above 0.")
         self._check_architecture(n_targets)

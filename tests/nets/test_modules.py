@@ -93,7 +93,13 @@ def test_the_reconstruction_cost_follows_the_textbook(combinator):
         above = denoised @ module.decoder[level - 1].weight.T
     denoised = module.combinators[0].formula(laterals[0], normalise(above, above))
     expected += weights[0] * (denoised - X).square().mean()
-    assert_close(module.reconstruction_cost(top, laterals, clean), expected, rtol=1e-4, atol=0)
+    found = module.reconstruction_cost(top, laterals, clean)
+    assert_close(found, expected, rtol=1e-4, atol=0)
+    gradients = [
+        torch.autograd.grad(cost, list(module.parameters()), retain_graph=True)
+        for cost in (found, expected)
+    ]
+    assert_close(*gradients, rtol=1e-3, atol=1e-4)
 
 
 def test_without_reconstruction_weights_the_decoder_gets_no_gradient():

@@ -44,9 +44,11 @@ def ridge(blocks=None):
     return ScaledLinear(corpora.classifier(), blocks=blocks)
 
 
-def stack_predictions(views, train, y, test, seed):
+def stack_predictions(views, train, y, test, seed, **settings):
     """Predict by each view alone, by each default member, and by several second stages."""
-    stack = boaw.StrengthModelStack(final_estimator=KeepInput(), features=views, random_state=seed)
+    stack = boaw.StrengthModelStack(
+        final_estimator=KeepInput(), features=views, random_state=seed, **settings
+    )
     learnt, unseen = stack.fit(train, y).final_estimator_.X_, stack.transform(test)
     widths = stack.named_estimators_.svm.blocks
     n_scores = learnt.shape[1] - sum(widths)
@@ -84,7 +86,7 @@ def ablation(train, y, test, seed):
         )
         for strategy in ("label", "cluster", "error")
     ]
-    yield from stack_predictions([*views, ("functionals", FUNCTIONALS)], train, y, test, seed)
+    yield from stack_predictions([*views, ("functionals", FUNCTIONALS)], train, y, test, seed, cv=3)
 
 
 def speaker_norm(train, y, test, seed):

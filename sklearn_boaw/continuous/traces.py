@@ -1,6 +1,5 @@
 """Windows of recordings, paired with the steps of their label traces."""
 
-import os
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,7 +9,7 @@ from sklearn.utils import check_scalar
 
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.core.spans import span_rows
-from sklearn_boaw.encoders.inputs import as_segments
+from sklearn_boaw.encoders.inputs import as_sequences
 from sklearn_boaw.splits import inner_groups
 from sklearn_boaw.traces import common_length
 from sklearn_boaw.validation import check_positive
@@ -152,14 +151,13 @@ def labelled_rows(labels: np.ndarray) -> np.ndarray:
 
 
 def _timed_recordings(X: Any, frame_rate: float | None) -> tuple[Segments, float]:
-    if not isinstance(X, Segments):
-        if len(getattr(X, "shape", ())) == 2 or any(isinstance(x, str | os.PathLike) for x in X):
-            raise ValueError(
-                "X must hold one (n_frames, n_features) array for each recording; write a single "
-                "one as [x]. For audio files, put an extractor first, as in "
-                "make_pipeline(OpenSmileExtractor(), ContinuousRegressor())."
-            )
-        X = as_segments(X)
+    X = as_sequences(X)
+    if X is None:
+        raise ValueError(
+            "X must hold one (n_frames, n_features) array for each recording; write a single one "
+            "as [x]. For a table of audio files, put an extractor first, as in "
+            "make_pipeline(OpenSmileExtractor(), ContinuousRegressor(...))."
+        )
     rate = X.frame_rate if frame_rate is None else frame_rate
     if rate is None:
         raise ValueError(

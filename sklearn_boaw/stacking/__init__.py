@@ -116,7 +116,7 @@ class StrengthModelStack(TransformerMixin, DelegatingEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         """Fit both stages.
 
         Parameters

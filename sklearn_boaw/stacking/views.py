@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_array, get_tags
 
-from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.fitting import groups_for
 
 INPUT = "input"  # the view that is X itself
@@ -54,14 +54,15 @@ def ignores_labels(view: Any) -> bool:
 
 def holds_sequences(X: Any) -> bool:
     """Tell frames or file names, which have to be encoded, from a matrix or something else."""
-    if isinstance(X, Segments):
-        return True
+    if hasattr(X, "columns"):
+        return any(_is_text(cell) or np.ndim(cell) > 0 for cell in np.asarray(X[:1]).flat)
     if sparse.issparse(X) or not np.iterable(X):
         return False
-    first = next(iter(np.asarray(X[:1]) if hasattr(X, "columns") else X), None)
-    if hasattr(X, "columns") and first is not None:
-        return any(isinstance(cell, str | os.PathLike) or np.ndim(cell) for cell in first)
-    return isinstance(first, str | os.PathLike) or np.ndim(first) > 1
+    return any(_is_text(first) or np.ndim(first) > 1 for first in islice(X, 1))
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def _checked(matrix: Any, name: str) -> Any:

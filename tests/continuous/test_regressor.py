@@ -261,7 +261,7 @@ def test_bad_data_is_refused():
     X, y = talks()
     for recordings, traces, message in [
         (X[0], y[0], r"as \[x\]"),
-        (["a.wav", "b.wav"], y[:2], "put an extractor first"),
+        (["a.wav", "b.wav"], y[:2], "put an extractor"),
         (X, y[:3], "one trace for each of the 4"),
         (X, [1.0, 2.0, 3.0, 4.0], r"recording 0 has shape \(\)"),
         (X, [y[0], y[1][:, 0], y[2], y[3]], r"recording 1 has shape \(48,\)"),

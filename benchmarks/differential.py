@@ -228,11 +228,20 @@ def excuse(job, difference, folder):
     pairs = list(zip(ours, jar, strict=True))
     if "-reduce" in job.learning and any(len(a.words) > len(b.words) for a, b in pairs):
         return "the jar's `-reduce` loses a word"
-    if all(a.ngrams and np.allclose(a.words, b.words, atol=1e-5) for a, b in pairs):
+    if all(a.ngrams and stops_early(a, b) for a, b in pairs):
         return "the jar drops a frequent n-gram at a tie"
     if job.learning[1].startswith("em") and has_collapsed(job, folder):
         return "a variance of the jar's mixture collapses"
     return None
+
+
+def stops_early(ours, jar):
+    """Tell whether the jar only lacks n-grams that sort after all those that it kept."""
+    return np.allclose(ours.words, jar.words, atol=1e-5) and all(
+        run in jar.ngrams[order].tolist() or run > jar.ngrams[order][-1].tolist()
+        for order, runs in ours.ngrams.items()
+        for run in runs.tolist()
+    )
 
 
 def has_collapsed(job, folder):

@@ -40,20 +40,23 @@ def _expect(
     """Return each row's component, and each component's weighted count and sums of x and x²."""
     priors = np.log(weights, out=np.full(len(weights), -1e300), where=weights > 0)
     constants = priors - (np.log(variances) + means**2 / variances).sum(axis=1) / 2
-    factors = np.column_stack([constants, means / variances, -0.5 / variances]).T
+    factors = np.column_stack([constants, means / variances, -0.5 / variances])
     best = np.empty(len(rows), np.int64)
 
     def sum_block(block: slice) -> np.ndarray:
-        centred = rows[block] - centre
-        powers = np.hstack([np.ones((len(centred), 1)), centred, centred**2])
-        scores = powers @ factors
-        best[block] = scores.argmax(axis=1)
+        powers = np.ones((len(factors.T), len(best[block])))  # 1, x and x², one column a row
+        centred, squares = np.split(powers[1:], 2)
+        np.square(np.subtract(rows[block].T, centre[:, None], out=centred), out=squares)
+        scores = factors @ powers
+        best[block] = scores.argmax(axis=0)
+        scores -= scores.max(axis=0)
         # Clipping spares exp its slow path for results too small to matter.
-        shares = 1 / np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-50)).sum(axis=1)
-        cells = best[block, None] * len(factors) + np.arange(len(factors))
-        return np.bincount(cells.ravel(), (shares[:, None] * powers).ravel(), factors.size)
+        shares = 1 / np.exp(scores.clip(-50, out=scores), out=scores).sum(axis=0)
+        scores[:] = 0
+        scores[best[block], np.arange(len(shares))] = shares
+        return scores @ powers.T
 
-    sums = np.reshape(sum(in_blocks(sum_block, len(rows), max(factors.shape))), (len(means), -1))
+    sums = np.asarray(sum(in_blocks(sum_block, len(rows), sum(factors.shape))))
     return best, sums[:, 0], sums[:, 1:]
 
 

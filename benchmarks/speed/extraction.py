@@ -2,6 +2,7 @@
 
 import numpy as np
 import opensmile
+import pandas as pd
 import soundfile
 import torch
 import transformers
@@ -14,14 +15,14 @@ from sklearn_boaw import OpenSmileExtractor, PretrainedExtractor
 LAYER = 6
 
 
-def descriptors(files):
+def descriptors(files, repeats):
     compare = opensmile.FeatureSet.ComParE_2016
     calls = [opensmile.Smile(compare, level) for level in ("lld", "lld_de")]
     tuned = opensmile.Smile(compare, "lld;lld_de", num_workers=None)
     extractor = OpenSmileExtractor(cache=False)
-    peer, theirs = best_time(lambda: [[c.process_file(f) for c in calls] for f in files], 2)
-    tuned_peer, _ = best_time(lambda: tuned.process_files(files), 2)
-    seconds, ours = best_time(lambda: extractor.transform(files), 3)
+    peer, theirs = best_time(lambda: [[c.process_file(f) for c in calls] for f in files], repeats)
+    tuned_peer, _ = best_time(lambda: tuned.process_files(files), repeats)
+    seconds, ours = best_time(lambda: extractor.transform(files), repeats)
     for frames, (plain, deltas) in zip(ours, theirs, strict=True):
         assert_array_equal(frames, np.hstack([plain, deltas[: len(plain)]]))
     return Row(
@@ -51,13 +52,14 @@ def pretrained(name, files):
     extractor = PretrainedExtractor(name, layer=LAYER, cache=False)
     seconds, ours = best_time(lambda: extractor.transform(files), 3)
     peer, theirs = best_time(lambda: plain_loop(network, front, files), 1 if is_whisper else 2)
-    if is_whisper:  # the padding changes the frames, so compare with an encoder cut to one clip
+    if is_whisper:  # the padding changes the frames, so compare with an encoder cut to one second
+        ours = extractor.transform(pd.DataFrame({"file": files, "end": 1.0}))
         network.config.max_source_positions = length = len(ours[0])
         network.embed_positions = torch.nn.Embedding.from_pretrained(
             network.embed_positions.weight[:length]
         )
-        theirs = plain_loop(network, front, files[:1], max_length=320 * length)
-    for frames, expected in zip(ours, theirs, strict=False):
+        theirs = plain_loop(network, front, files, max_length=16000)
+    for frames, expected in zip(ours, theirs, strict=True):
         assert_allclose(frames, expected, atol=2e-3, rtol=1e-3)
     return Row(
         f"Layer {LAYER} of {name}, {len(files)} clips",
@@ -71,7 +73,7 @@ def pretrained(name, files):
 
 def rows():
     files = labels("emodb").file.tolist()
-    yield descriptors(files[:40])
-    yield descriptors(files[:1])
+    yield descriptors(files[:40], repeats=3)
+    yield descriptors(files[:1], repeats=15)
     yield pretrained("openai/whisper-small", files[1:3])
     yield pretrained("facebook/wav2vec2-base-960h", files[:8])

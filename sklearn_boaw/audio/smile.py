@@ -6,6 +6,7 @@ starts the library twice, holds a whole recording several times over and cannot 
 
 import hashlib
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -161,7 +162,10 @@ def _pcm16(block: np.ndarray) -> bytes:
 
 
 def _run(smile: OpenSMILE, blocks: Iterable[bytes]) -> None:
-    """Feed `blocks` to `smile` while it runs in a thread of its own, where Ctrl-C cannot land."""
+    """Feed `blocks` to `smile`, running it in a second thread once its buffer is full.
+
+    It never runs in the main thread: Ctrl-C would land in a callback, and be lost with a frame.
+    """
     with ThreadPoolExecutor(1) as thread:
         running = None
         try:
@@ -171,6 +175,8 @@ def _run(smile: OpenSMILE, blocks: Iterable[bytes]) -> None:
                     if wait([running], timeout=0.01).done:
                         return running.result()
             smile.external_audio_source_set_eoi(SOURCE)
+            if running is None and threading.current_thread() is not threading.main_thread():
+                return smile.run()
             running = running or thread.submit(smile.run)
             running.result()
         finally:

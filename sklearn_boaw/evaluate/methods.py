@@ -20,13 +20,14 @@ Steps = list[tuple[str, Any]]
 FEATURE_SETS = {"ComParE": "ComParE_2016", "eGeMAPS": "eGeMAPSv02"}
 EXTRACTORS = [*FEATURE_SETS, "pretrained"]
 
+BAG_SIZES = {"n_words": [250, 1000, "auto"]}
 # Each encoder, and the sizes that --tune tries.
 ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[Any]]]] = {
     "mean": (lambda: boaw.StatisticsEncoder(["mean"]), {}),
     "statistics": (lambda: boaw.StatisticsEncoder(), {}),
-    "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), {"n_words": [250, 1000, "auto"]}),
-    "kmeans": (lambda: boaw.KMeansBoAW(), {"n_words": [250, 1000, "auto"]}),
-    "autoencoder": (lambda: boaw.AutoencoderBoAW(), {"n_words": [250, 500, 1000]}),
+    "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), BAG_SIZES),
+    "kmeans": (lambda: boaw.KMeansBoAW(), BAG_SIZES),
+    "autoencoder": (lambda: boaw.AutoencoderBoAW(), BAG_SIZES),
     "fisher": (lambda: boaw.FisherVectorEncoder(), {"n_components": [4, 16, 64]}),
     "vlad": (lambda: boaw.VLADEncoder(), {"n_words": [4, 16, 64]}),
     "subdictionary": (

@@ -31,9 +31,9 @@ class AutoencoderBoAW(BagEncoder):
 
     Parameters
     ----------
-    n_words : int, default=1000
-        The size of each group's code layer. This and `n_assignments` also take a list with one
-        value for each group.
+    n_words : int or "auto", default="auto"
+        The size of each group's code layer; "auto" is as for `KMeansBoAW`. This and `n_assignments`
+        also take a list with one value for each group.
     n_assignments : int or "auto", default="auto"
         How many of its strongest words a frame counts for; the network then learns to rebuild it
         from those alone. "auto" is every word, or under "topk" as many as `KMeansBoAW` takes.
@@ -44,8 +44,9 @@ class AutoencoderBoAW(BagEncoder):
         Of the code layer.
     n_layers, n_units : int, default=0 and 256
         How many rectified hidden layers come before the code layer, and their width.
-    noise_std : float, default=1.0
-        Of the Gaussian noise added in training, relative to the frames' own spread.
+    noise_std : float or "auto", default="auto"
+        Of the Gaussian noise added in training, relative to the frames' own spread. Few columns
+        bear less noise, so "auto" is ``min(1, sqrt(n_columns / 128))``.
     sparsity : float, default=0.0
         The weight of the sum of a frame's codes, beside its squared error.
     clip : float or None, default=2.0
@@ -62,22 +63,22 @@ class AutoencoderBoAW(BagEncoder):
         As for `KMeansBoAW`. IDF suits only bags in which most words are absent, as with "topk".
     norm : {"l2", "l1", "length"} or None, default="l2"
         Then divide each bag by its norm, or by its number of frames.
-    speaker_norm : bool, default=False
-        Subtract each speaker's mean bag, as for `KMeansBoAW`.
+    speaker_norm : bool or "frames", default=False
+        Remove the differences between speakers, as for `KMeansBoAW`.
     sparse_output : bool, default=False
         Return a CSR array.
     max_frames : int or None, default=100_000
         Learn from a random sample of at most this many frames.
     frames_per_recording : int, optional
         Draw this many frames from each recording first, or all of a shorter one.
-    max_epochs : int, default=6
+    max_epochs : int, default=4
         The most passes over those frames.
     batch_size : int, default=256
     learning_rate : float, default=3e-3
         Adam's. It falls linearly over the second half of `max_epochs`.
     validation_fraction : float or None, default=0.1
-        About what share of the frames is held out, in whole groups, to choose the best epoch.
-    patience : int or None, default=3
+        Whole groups are held out, until they have this share of the frames, to choose the epoch.
+    patience : int or None, default=2
         Stop after this many epochs without a lower held-out loss.
     device : str or torch.device, default="cpu"
         Where to train. Encoding always runs on the CPU.
@@ -119,14 +120,14 @@ class AutoencoderBoAW(BagEncoder):
 
     def __init__(
         self,
-        n_words: int | Sequence[int] = 1000,
+        n_words: int | str | Sequence[int] = "auto",
         *,
         n_assignments: int | str | Sequence[int] = "auto",
         assignment: str = "auto",
         activation: str = "relu",
         n_layers: int = 0,
         n_units: int = 256,
-        noise_std: float = 1.0,
+        noise_std: float | str = "auto",
         sparsity: float = 0.0,
         clip: float | None = 2.0,
         whiten: float = 0.5,
@@ -134,15 +135,15 @@ class AutoencoderBoAW(BagEncoder):
         standardize: bool = True,
         weighting: str | None = "sqrt",
         norm: str | None = "l2",
-        speaker_norm: bool = False,
+        speaker_norm: bool | str = False,
         sparse_output: bool = False,
         max_frames: int | None = 100_000,
         frames_per_recording: int | None = None,
-        max_epochs: int = 6,
+        max_epochs: int = 4,
         batch_size: int = 256,
         learning_rate: float = 3e-3,
         validation_fraction: float | None = 0.1,
-        patience: int | None = 3,
+        patience: int | None = 2,
         device: Any = "cpu",
         callbacks: list[Any] | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -203,7 +204,7 @@ class AutoencoderBoAW(BagEncoder):
         check_count(self.n_layers, "n_layers", least=0)
         for name in ("n_units", "max_epochs", "batch_size"):
             check_count(getattr(self, name), name)
-        for name in ("noise_std", "sparsity", "whiten"):
+        for name in ("sparsity", "whiten", *([] if self.noise_std == "auto" else ["noise_std"])):
             check_positive(getattr(self, name), name, or_zero=True)
         if self.whiten > 1:
             raise ValueError(f"whiten must be from 0 to 1; got {self.whiten}.")
@@ -219,7 +220,7 @@ class AutoencoderBoAW(BagEncoder):
         self, sample: Segments, rng: np.random.Generator, groups: ArrayLike | None = None
     ) -> None:
         self._set_groups()
-        sizes = self._sizes()
+        sizes = self._sizes(len(sample.frames))
         self._set_assignments(sizes)
         check_enough(len(sample.frames), max(sizes), "n_words", self.max_frames)
         held_out = _hold_out(sample, groups, self.validation_fraction, rng)
@@ -274,19 +275,18 @@ class AutoencoderBoAW(BagEncoder):
             return np.concatenate([whitener(frames[rows[c]]) for c in chunks(len(rows), width)])
 
         inputs, validation = whitened(training), None
+        noise_std = min(1, (width / 128) ** 0.5) if self.noise_std == "auto" else self.noise_std
         if len(held_out):
             # The same noise in every epoch, so that their losses can be compared.
             clean = whitened(held_out)
-            noisy = clean + np.float32(self.noise_std) * rng.standard_normal(
-                clean.shape, np.float32
-            )
+            noisy = clean + np.float32(noise_std) * rng.standard_normal(clean.shape, np.float32)
             validation = Batches(noisy, clean, batch_size=self.batch_size)
         generator = private_generator(seed)
         module = Autoencoder(
             [width, *[self.n_units] * self.n_layers, size],
             activation=self.activation,
             n_active=self.n_assignments_[group],
-            noise_std=self.noise_std,
+            noise_std=float(noise_std),
             generator=generator,
         )
         module.start_from(torch.from_numpy(inputs))

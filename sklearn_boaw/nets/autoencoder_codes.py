@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from sklearn_boaw.core.bags import count_words
-from sklearn_boaw.core.codebooks import sum_by_label
 from sklearn_boaw.core.nearest import Codebook
+from sklearn_boaw.core.sums import sum_by_label
 from sklearn_boaw.core.weighting import normalize_rows
 from sklearn_boaw.encoders.base import Coder
 
@@ -27,7 +27,10 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def soft_clip(frames: np.ndarray, centre: np.ndarray, bound: np.ndarray) -> np.ndarray:
     """Centre the columns and bend them smoothly so that they stay within `bound`."""
     centred = frames - centre
-    centred /= 1 + np.abs(centred) / bound
+    bend = np.abs(centred)
+    bend /= bound
+    bend += 1
+    centred /= bend
     return centred
 
 

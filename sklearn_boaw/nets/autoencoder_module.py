@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from sklearn_boaw.nets.layers import Linear, Noise
 
-_ACTIVATIONS = {"relu": torch.relu, "softplus": functional.softplus, "sigmoid": torch.sigmoid}
+_ACTIVATIONS = {"relu": torch.relu_, "softplus": functional.softplus, "sigmoid": torch.sigmoid}
 _CHUNK = 256  # frames whose codes are held at once outside training
 _DEAD = 1e-3  # of the average unit's output
 _FIRING = 0.1  # the share of frames for which a new unit fires

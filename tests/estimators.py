@@ -16,6 +16,7 @@ ENCODERS = [
     boaw.FisherVectorEncoder(2, pca=1, weight_gradients=True, random_state=0),
     boaw.VLADEncoder(3, random_state=0),
     boaw.StatisticsEncoder(("mean", "std", "p90"), standardize=True),
+    boaw.AutoencoderBoAW(4, max_epochs=2, random_state=0),
     boaw.SubDictionaryEncoder(boaw.FisherVectorEncoder(2), strategy="cluster", random_state=0),
     boaw.SubDictionaryEncoder(boaw.KMeansBoAW(2), random_state=0),
 ]

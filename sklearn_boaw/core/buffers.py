@@ -58,23 +58,24 @@ class Chain(LazyFrames):
 
 
 def as_buffer(frames: Any) -> np.ndarray | LazyFrames:
-    """Convert `frames` to a float32 matrix, unless that would load lazy frames or a memory map."""
+    """Check `frames`, and convert it to a float32 matrix unless it is an array already."""
     if isinstance(frames, LazyFrames):
         return frames
     array = _as_frames(frames, "frames")
-    return frames if isinstance(frames, np.memmap) else _stack([array])
+    if isinstance(frames, np.memmap):
+        return frames
+    return array if isinstance(frames, np.ndarray) else _stack([array])
 
 
 def common_columns(samples: Sequence[Any]) -> list[str] | None:
     """Return the column names of DataFrame samples, which must agree, or None if they have none."""
-    if not len(samples) or not all(hasattr(sample, "columns") for sample in samples):
+    tables = {i: list(x.columns) for i, x in enumerate(samples) if hasattr(x, "columns") and len(x)}
+    first, names = next(iter(tables.items()), (0, []))
+    if not names or not all(isinstance(name, str) for name in names):
         return None
-    names = list(samples[0].columns)
-    if not all(isinstance(name, str) for name in names):
-        return None
-    for i, sample in enumerate(samples):
-        if list(sample.columns) != names:
-            raise ValueError(f"The columns of sample {i} differ from those of sample 0.")
+    for i, others in tables.items():
+        if others != names:
+            raise ValueError(f"The columns of sample {i} differ from those of sample {first}.")
     return names
 
 

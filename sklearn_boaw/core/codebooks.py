@@ -38,13 +38,16 @@ def sample_words(
 ) -> np.ndarray:
     """Draw words from `frames`: `spread` by their squared distances, or uniformly.
 
-    Either way, equal frames such as digital silence give one word, unless nearly all are equal.
+    Either way, equal frames such as digital silence give one word, unless too few differ.
     """
     if spread:
         return frames[spread_words(frames, int(rng.integers(len(frames))), rng.random(n_words - 1))]
-    drawn = rng.choice(frames, min(len(frames), 4 * n_words), replace=False)
-    repeated = np.ones(len(drawn), dtype=bool)
-    repeated[np.unique(drawn.view(f"V{drawn[0].nbytes}"), return_index=True)[1]] = False
+    for count in (min(len(frames), 4 * n_words), len(frames)):
+        drawn = rng.choice(frames, count, replace=False)
+        repeated = np.ones(count, dtype=bool)
+        repeated[np.unique(drawn.view(f"V{drawn[0].nbytes}"), return_index=True)[1]] = False
+        if count - repeated.sum() >= n_words:
+            break
     return drawn[repeated.argsort(kind="stable")[:n_words]]
 
 

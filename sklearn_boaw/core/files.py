@@ -12,6 +12,8 @@ from typing import BinaryIO
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a scratch file that takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
     scratch = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         with scratch.open("xb") as file:

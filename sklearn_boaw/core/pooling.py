@@ -62,7 +62,7 @@ def pool(
             emit(batch.samples[~partial], sums[~partial] if partial.any() else sums)
         return zip(batch.samples[partial], sums[partial], batch.last[partial] <= size, strict=True)
 
-    most_frames = max(64, _FRAME_VALUES // (segments.n_features + frame_cost))
+    most_frames = max(64, _FRAME_VALUES // max(1, segments.n_features + frame_cost))
     most_pieces = max(1, _SUM_VALUES // width)
     carried: dict[int, np.ndarray] = {}
     for partials in thread_map(work, _batches(segments, most_frames, most_pieces)):

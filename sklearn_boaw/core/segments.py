@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_boaw.core.buffers import Chain, LazyFrames, as_buffer, common_columns, read_spans
-from sklearn_boaw.core.spans import window_spans
+from sklearn_boaw.core.spans import frame_rate_of, window_spans
 
 MAX_WINDOWS = 100_000_000
+_PER_SAMPLE = ("starts", "stops", "recordings", "speakers", "row_labels")
 
 
 class Segments:
@@ -25,7 +26,7 @@ class Segments:
     Parameters
     ----------
     frames : array of shape (n_frames, n_features)
-        The buffer. Float32 arrays, read-only ones too, and memory maps are not copied.
+        The buffer. An array, read-only or memory-mapped too, is not copied; it is read as float32.
     starts, stops : arrays of shape (n_samples,)
         Sample i is ``frames[starts[i]:stops[i]]``.
     frame_rate : float, optional
@@ -36,6 +37,8 @@ class Segments:
         The recording that each sample comes from.
     speakers : array of shape (n_samples,), optional
         Who speaks in each sample. Inner splits keep speakers apart, and ``speaker_norm`` uses them.
+    row_labels : array of shape (n_samples,), optional
+        The index of the table that the samples came from, for an encoder's pandas output.
 
     Examples
     --------
@@ -57,6 +60,7 @@ class Segments:
         feature_names: ArrayLike | None = None,
         recordings: ArrayLike | None = None,
         speakers: ArrayLike | None = None,
+        row_labels: ArrayLike | None = None,
     ) -> None:
         self.frames = as_buffer(frames)
         self.starts, self.stops = _whole(starts, "starts"), _whole(stops, "stops")
@@ -75,6 +79,7 @@ class Segments:
         self.feature_names = _one_each(feature_names, "feature_names", self.n_features, "columns")
         self.recordings = _one_each(recordings, "recordings", len(self), "samples")
         self.speakers = _one_each(speakers, "speakers", len(self), "samples")
+        self.row_labels = _one_each(row_labels, "row_labels", len(self), "samples")
 
     @classmethod
     def from_arrays(
@@ -123,6 +128,10 @@ class Segments:
         if any. Every other column is a feature, except openSMILE's ``frameIndex`` and
         ``frameTime``; the second gives the frame rate. `details` are the constructor's keywords.
         """
+        if name not in table:
+            raise ValueError(
+                f"The table has no column {name!r}; name the one that tells samples apart."
+            )
         codes, names = table[name].factorize()
         if (codes < 0).any():
             raise ValueError(f"Row {codes.argmin()} has no {name!r}.")
@@ -131,7 +140,7 @@ class Segments:
         if speaker is not None:
             details["speakers"] = table[speaker].iloc[firsts]
         if "frameTime" in table:
-            details.setdefault("frame_rate", _frame_rate(table["frameTime"].to_numpy()))
+            details.setdefault("frame_rate", frame_rate_of(table["frameTime"].to_numpy()))
         details.setdefault("recordings", names)
         frames = table.drop(columns=[name, speaker, "frameIndex", "frameTime"], errors="ignore")
         return cls.from_lengths(frames, lengths, **details)
@@ -140,18 +149,20 @@ class Segments:
     def from_opensmile(cls, table: Any, **details: Any) -> Segments:
         """Convert the descriptors that the ``opensmile`` package indexes by file, start and end.
 
-        A new sample begins wherever the file changes, or time jumps back or leaves a gap, so the
+        A new sample begins wherever the file changes, or time jumps back or skips a frame, so the
         segments of one file stay apart. `details` are the constructor's keywords.
         """
+        if "start" not in table.index.names:
+            raise ValueError("The table's index must have opensmile's level 'start'.")
         index = table.index.to_frame(index=False)
-        starts, ends = (index[key].dt.total_seconds().to_numpy() for key in ("start", "end"))
-        begins = np.ones(len(table), dtype=bool)
-        begins[1:] = (starts[1:] < starts[:-1]) | (starts[1:] > ends[:-1] + 1e-6)
+        starts = index["start"].dt.total_seconds().to_numpy()
+        rate, steps = frame_rate_of(starts), np.diff(starts, prepend=np.inf)
+        begins = (steps < 0) | (steps * (rate or 0) > 1.5)
         if "file" in index:
             files = index["file"].to_numpy()
             begins[1:] |= files[1:] != files[:-1]
             details.setdefault("recordings", files[begins])
-        details.setdefault("frame_rate", _frame_rate(starts))
+        details.setdefault("frame_rate", rate)
         lengths = np.diff(np.flatnonzero(begins), append=len(table))
         return cls.from_lengths(table, lengths, **details)
 
@@ -207,6 +218,7 @@ class Segments:
             starts=parents.starts + first.clip(0, parents.lengths),
             stops=parents.starts + last.clip(0, parents.lengths),
             recordings=samples if self.recordings is None else parents.recordings,
+            row_labels=None,
         )
 
     def replace(self, **changes: Any) -> Segments:
@@ -250,7 +262,7 @@ class Segments:
             index = index[0]
         if isinstance(index, int | np.integer):
             return np.asarray(self.frames[self.starts[index] : self.stops[index]], np.float32)
-        per_sample = {key: vars(self)[key] for key in ("starts", "stops", "recordings", "speakers")}
+        per_sample = {key: vars(self)[key] for key in _PER_SAMPLE}
         return self.replace(
             **{key: values[index] for key, values in per_sample.items() if values is not None}
         )
@@ -278,8 +290,3 @@ def _one_each(values: ArrayLike | None, name: str, count: int, unit: str) -> np.
     if array.shape != (count,):
         raise ValueError(f"{name} has shape {array.shape}, but there are {count} {unit}.")
     return array
-
-
-def _frame_rate(seconds: np.ndarray) -> float | None:
-    steps = np.diff(seconds)
-    return round(1 / float(np.median(steps[steps > 0])), 6) if (steps > 0).any() else None

@@ -64,3 +64,13 @@ def batch_edges(lengths: np.ndarray, most_rows: int, most_spans: int) -> np.ndar
         fitting = int(ends.searchsorted(ends[first] - lengths[first] + most_rows, "right"))
         edges.append(max(first + 1, min(fitting, first + most_spans)))
     return np.array(edges)
+
+
+def frame_rate_of(times: np.ndarray) -> float | None:
+    """Find the rate of frames from their usual steps, as one step between times has few digits."""
+    steps = np.diff(times.astype(np.float64))
+    steps = steps[steps > 0]
+    if not len(steps):
+        return None
+    usual = np.quantile(steps, 0.5, method="lower")
+    return float(f"{1 / steps[abs(steps - usual) < usual / 4].mean():.5g}")

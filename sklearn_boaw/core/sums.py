@@ -1,4 +1,4 @@
-"""Sums of contiguous float32 frames, in float64."""
+"""Sums of float32 frames, in float64."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def sum_by_label(frames: np.ndarray, labels: np.ndarray, n_labels: int) -> np.nd
     if worth_loading(frames.size * 2e-8):
         from sklearn_boaw.core.kernels.sums import add_rows
 
-        add_rows(sums, labels.astype(np.int64), frames)
+        add_rows(sums, labels.astype(np.int64), np.ascontiguousarray(frames))
     else:
         np.add.at(sums, labels, frames)
     return sums
@@ -29,7 +29,7 @@ def power_sums(
     if worth_loading(order * (frames.size * 5e-9 + len(lengths) * 3e-6)):
         from sklearn_boaw.core.kernels.sums import add_powers
 
-        add_powers(sums, lengths.astype(np.int64), frames, origin)
+        add_powers(sums, lengths.astype(np.int64), np.ascontiguousarray(frames), origin)
         return sums
     power = shifted = frames - origin
     for exponent in range(order):

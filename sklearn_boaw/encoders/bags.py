@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_boaw.core import weighting
-from sklearn_boaw.core.scaling import rescale
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.core.spans import cut_spans
 from sklearn_boaw.encoders.base import Coder, FrameEncoder
@@ -38,8 +37,6 @@ class BagEncoder(FrameEncoder):
     sparse_output: bool
     codebooks_: list[np.ndarray]
     """One ``(n_words, n_columns)`` array for each group."""
-    output_scaling_: np.ndarray  # offsets and divisors, only from an openXBOW codebook file
-    file_columns_: np.ndarray  # which columns of openXBOW's input are features, likewise
 
     @abstractmethod
     def _group_coder(self, group: int, n_frames: int) -> Coder:
@@ -66,7 +63,7 @@ class BagEncoder(FrameEncoder):
         """
         check_is_fitted(self)
         check_count(word, "word", least=0, most=self._n_features_out - 1)
-        segments, group = self._segments(X, reset=False), 0
+        segments, group = self._segments(X), 0
         while word >= len(self.codebooks_[group]):
             word, group = word - len(self.codebooks_[group]), group + 1
         starts, stops = cut_spans(segments.starts, segments.stops, _AFFINITY_FRAMES)
@@ -158,7 +155,6 @@ class BagEncoder(FrameEncoder):
         return self.weighting in ("idf", "log_idf")
 
     def _calibrate(self, segments: Segments) -> None:
-        vars(self).pop("output_scaling_", None)
         if self._uses_idf:
             n_holding, lock = np.zeros(self._n_features_out, int), threading.Lock()
 
@@ -177,12 +173,11 @@ class BagEncoder(FrameEncoder):
         elif self.weighting in ("log", "log_idf"):
             bags = weighting.log_weight(bags)
         if self._uses_idf:
+            check_is_fitted(self, "idf_")
             bags *= self.idf_
         if self.norm == "length":
-            bags = weighting.divide_rows(bags, lengths)
-        else:
-            bags = weighting.normalize_rows(bags, self.norm)
-        return rescale(bags, *self.output_scaling_) if hasattr(self, "output_scaling_") else bags
+            return weighting.divide_rows(bags, lengths)
+        return weighting.normalize_rows(bags, self.norm)
 
     def _encode(self, segments: Segments) -> Any:
         if not self.sparse_output:

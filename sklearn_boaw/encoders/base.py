@@ -1,12 +1,13 @@
 """What every encoder shares: input, scaling, the sample to learn from, pooling and names."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,6 +16,7 @@ from sklearn_boaw.core.sampling import measure, survey
 from sklearn_boaw.core.scaling import Moments, rescale
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.encoders.inputs import as_sequences, single_frames
+from sklearn_boaw.encoders.output import IndexedTransformer
 from sklearn_boaw.encoders.speakers import centre_speakers, match_speakers
 from sklearn_boaw.validation import check_choice, check_count, check_flag
 
@@ -29,7 +31,7 @@ class Coder(NamedTuple):
     frame_cost: int = 0
 
 
-class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
+class FrameEncoder(IndexedTransformer, BaseEstimator, ABC):
     """Learn a dictionary from frames, code each frame against it, and pool each sample's codes.
 
     The steps of ``transform``, of which a subclass supplies those in brackets, are: match the
@@ -94,28 +96,29 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
     def _fit(self, X: Any, part: slice | np.ndarray = slice(None), **learning: Any) -> Self:
         """Fit, handing `learning` on to `_learn`, which sees only that `part` of the samples."""
         self._check_parameters()
-        segments, rng = self._segments(X, reset=True), self._rng()
-        moments, sample = self._survey(segments[part], rng)
-        self._set_scaling(moments)
-        self._learn(self._scale_in_place(sample), rng, **learning)
-        self._calibrate(segments)
+        with self._all_or_nothing():
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            segments, rng = self._training_segments(X), self._rng()
+            moments, sample = self._survey(segments[part], rng)
+            self._set_scaling(moments)
+            self._learn(self._scale_in_place(sample), rng, **learning)
+            self._calibrate(segments)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Encode each sample as one row.
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Put the fitted state back as it was if learning fails or is interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
-        Parameters
-        ----------
-        X : Segments or sequence of arrays of shape (n_frames, n_features)
-            The samples. Pass a lone recording as ``[x]``.
-
-        Returns
-        -------
-        float32 array of shape (n_samples, n_features_out)
-            One row for each sample, in order. A sample without frames gives zeros.
-        """
+    def _transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._encode(self._segments(X, reset=False))
+        return self._encode(self._segments(X))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the output columns.
@@ -136,36 +139,41 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
         columns = OneToOneFeatureMixin.get_feature_names_out(self, given)
         return np.array(self._output_names(list(columns)), dtype=object)
 
-    def _segments(self, X: Any, *, reset: bool) -> Segments:
+    def _training_segments(self, X: Any) -> Segments:
+        """Convert X, remembering its form and columns, and match its speakers if asked."""
         segments = as_sequences(X)
-        if reset:
-            self.takes_sequences_ = segments is not None
+        self.takes_sequences_ = segments is not None
+        if segments is None:
+            segments = single_frames(validate_data(self, X, ensure_all_finite=False))
+        elif segments.n_features == 0 and segments.lengths.any():
+            raise ValueError("The frames have 0 features, but at least 1 is required.")
+        self.n_features_in_ = segments.n_features
+        if segments.feature_names is not None:
+            self.feature_names_in_ = segments.feature_names.astype(object)
+        if not self.speaker_norm:
+            return segments
+        if np.count_nonzero(segments.lengths) == 1:
+            raise ValueError("speaker_norm needs several clips of each speaker, but got 1 sample.")
+        pooled = measure(segments)
+        self.speaker_target_ = pooled.mean, pooled.scale
+        return match_speakers(segments, *self.speaker_target_)
+
+    def _segments(self, X: Any) -> Segments:
+        """Convert X, which must be like the training input, and match its speakers if asked."""
+        segments = as_sequences(X)
         if segments is None:
             if self.takes_sequences_:
                 raise ValueError(
                     f"{type(self).__name__} was fitted on sequences of frames, so each sample must "
                     "be an (n_frames, n_features) array. Pass a lone recording x as [x]."
                 )
-            segments = single_frames(validate_data(self, X, reset=reset, ensure_all_finite=False))
-        elif reset:
-            self._remember_columns(segments)
+            segments = single_frames(validate_data(self, X, reset=False, ensure_all_finite=False))
         elif segments.lengths.any():
             self._compare_columns(segments)
         if not self.speaker_norm:
             return segments
-        if reset:
-            pooled = measure(segments)
-            self.speaker_target_ = pooled.mean, pooled.scale
         check_is_fitted(self, "speaker_target_")
         return match_speakers(segments, *self.speaker_target_)
-
-    def _remember_columns(self, segments: Segments) -> None:
-        if segments.n_features == 0 and segments.lengths.any():
-            raise ValueError("The frames have 0 features, but at least 1 is required.")
-        self.n_features_in_ = segments.n_features
-        vars(self).pop("feature_names_in_", None)
-        if segments.feature_names is not None:
-            self.feature_names_in_ = segments.feature_names.astype(object)
 
     def _compare_columns(self, segments: Segments) -> None:
         if segments.n_features != self.n_features_in_:
@@ -213,7 +221,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
     def _calibrate(self, segments: Segments) -> None:
         """Learn what depends on the encoded training samples."""
         if self._centres_rows:
-            rows = self._described(segments, np.asarray)
+            rows = self._rows(segments, finished=False)
             self.mean_row_ = rows.sum(axis=0, dtype=np.float64) / np.count_nonzero(segments.lengths)
 
     def _pool(self, segments: Segments, emit: Emit) -> None:
@@ -224,27 +232,26 @@ class FrameEncoder(TransformerMixin, BaseEstimator, ABC):
 
         pool(segments, summarize, coder.width, emit, frame_cost=coder.frame_cost)
 
-    def _described(
-        self, segments: Segments, then: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def _rows(self, segments: Segments, *, finished: bool) -> np.ndarray:
+        """Pool and describe the samples, and perhaps finish them while they are in cache."""
         rows, lengths = (
             np.empty((len(segments), self._n_features_out), np.float32),
             segments.lengths,
         )
 
         def emit(samples: np.ndarray, sums: np.ndarray) -> None:
-            rows[samples] = then(self._describe(sums, lengths[samples]))
+            described = self._describe(sums, lengths[samples])
+            rows[samples] = self._finish(described) if finished else described
 
         self._pool(segments, emit)
         return rows
 
     def _encode(self, segments: Segments) -> Any:
-        if not self._centres_rows:
-            return self._described(segments, self._finish)
-        check_is_fitted(self, "mean_row_")
-        rows = self._described(segments, np.asarray)
-        centre_speakers(rows, segments, self.mean_row_)
-        _update_rows(rows, self._finish)
+        rows = self._rows(segments, finished=not self._centres_rows)
+        if self._centres_rows:
+            check_is_fitted(self, "mean_row_")
+            centre_speakers(rows, segments, self.mean_row_)
+            _update_rows(rows, self._finish)
         return rows
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,7 +1,10 @@
 """Fisher vectors."""
 
+from numbers import Integral, Real
+
 import numpy as np
 from sklearn.decomposition import PCA
+from sklearn.utils import check_scalar
 
 from sklearn_boaw.core.mixtures import Mixture, fisher_vectors, learn_mixture
 from sklearn_boaw.core.segments import Segments
@@ -110,8 +113,10 @@ class FisherVectorEncoder(GradientEncoder):
         check_count(self.n_components, "n_components")
         check_flag(self.weight_gradients, "weight_gradients")
         check_positive(self.variance_floor, "variance_floor")
-        if self.pca is not None:
-            check_positive(self.pca, "pca")
+        if isinstance(self.pca, Integral):
+            check_count(self.pca, "pca")
+        elif self.pca is not None:
+            check_scalar(self.pca, "pca", Real, min_val=0, max_val=1, include_boundaries="neither")
 
     def _learn(self, sample: Segments, rng: np.random.Generator) -> None:
         frames = np.asarray(sample.frames)

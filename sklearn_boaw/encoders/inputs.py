@@ -1,6 +1,7 @@
 """Turning every accepted form of input into Segments."""
 
 import os
+from collections.abc import Iterator, ValuesView
 from typing import Any
 
 import numpy as np
@@ -22,22 +23,25 @@ def as_sequences(X: Any) -> Segments | None:
     """View `X` as Segments if its samples are sequences of frames; give None for a plain table."""
     if isinstance(X, Segments):
         return X
+    if isinstance(X, Iterator | ValuesView):
+        raise ValueError(
+            f"X is a {type(X).__name__}, which cannot be split into folds: pass list(X)."
+        )
     shape = getattr(X, "shape", (len(X),) if isinstance(X, list | tuple) else ())
-    if len(shape) == 3:
+    if len(shape) == 3 and np.asarray(X).flags.c_contiguous:
         frames = np.asanyarray(X).reshape(shape[0] * shape[1], shape[2])
         return Segments.from_lengths(frames, np.full(shape[0], shape[1]))
     if shape[1:] == (1,) and hasattr(X, "columns"):
         X = X[X.columns[0]]
-    elif len(shape) != 1:
+    elif len(shape) not in (1, 3):
         return None
     samples = list(X)
-    first = next((sample for sample in samples if not _is_empty_list(sample)), None)
-    if isinstance(first, str | os.PathLike):
+    if samples and isinstance(samples[0], str | os.PathLike):
         raise ValueError(
-            f"An encoder takes frames, not text such as {first!r}. For audio files, put an "
+            f"An encoder takes frames, not text such as {samples[0]!r}. For audio files, put an "
             "extractor such as OpenSmileExtractor before it."
         )
-    if not _holds_rows(first):
+    if _are_table_rows(samples):
         return None
     chain = Chain(samples)
     return Segments.from_lengths(chain, chain.lengths, feature_names=common_columns(samples))
@@ -48,8 +52,12 @@ def single_frames(table: np.ndarray) -> Segments:
     return Segments.from_lengths(table, np.ones(len(table), dtype=int))
 
 
-def _is_empty_list(sample: Any) -> bool:
-    return getattr(sample, "shape", None) == (0,) or (isinstance(sample, list) and not sample)
+def _are_table_rows(samples: list[Any]) -> bool:
+    """Tell numbers, or equally long rows of them, from what is meant as sequences of frames."""
+    if not samples or _holds_rows(samples[0]):
+        return False
+    lengths = {len(sample) if np.iterable(sample) else None for sample in samples}
+    return len(lengths) == 1 and lengths != {0}
 
 
 def _holds_rows(sample: Any) -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn_boaw.core.bags import bag_of_words
 from sklearn_boaw.core.codebooks import kmeans, nearest_word, sample_words
 from sklearn_boaw.core.nearest import Codebook
-from sklearn_boaw.core.scaling import Moments
+from sklearn_boaw.core.scaling import Moments, rescale
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.encoders.bags import BagEncoder
 from sklearn_boaw.encoders.base import Coder
@@ -97,6 +97,10 @@ class KMeansBoAW(BagEncoder):
            [0., 2.]], dtype=float32)
     """
 
+    # Only an encoder from `from_openxbow` has these.
+    file_columns_: np.ndarray  # which columns of the command's input are features
+    output_scaling_: tuple[np.ndarray, np.ndarray] | None  # the file's offsets and divisors
+
     def __init__(
         self,
         n_words: int | str | Sequence[int] = "auto",
@@ -134,14 +138,14 @@ class KMeansBoAW(BagEncoder):
         self.tol = tol
         self.random_state = random_state
 
-    @available_if(lambda self: not self._uses_idf)
+    @available_if(lambda self: not (self._uses_idf or self.speaker_norm))
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more piece of a corpus, as if from all the pieces so far.
 
         The old words stand in for the frames that they were learnt from, so a kind of sound that
         first occurs in a late piece still gets its words. Each call renumbers the words: encode
-        after the last one. The first piece needs at least `n_words` frames. IDF weighting needs
-        every sample under the final codebook, so it rules this method out.
+        after the last one. The first piece needs at least `n_words` frames. IDF weighting and
+        `speaker_norm` need all the samples at once, so they rule this method out.
 
         Parameters
         ----------
@@ -160,27 +164,10 @@ class KMeansBoAW(BagEncoder):
         if not hasattr(self, "word_shares_"):
             raise ValueError("A loaded codebook does not say what it was learnt from, so use fit.")
         self._check_parameters()
-        segments = self._segments(X, reset=False)
-        rng = np.random.default_rng([self._rng().integers(2**31), self.n_frames_seen_])
-        moments, sample = self._survey(segments, rng)
-        old_mean, old_scale = self.mean_, self.scale_
-        self._set_scaling(Moments(self.n_frames_seen_, self.mean_, self.var_) + moments)
-        frames = np.asarray(self._scale_in_place(sample).frames)
-
-        size = min(self.n_frames_seen_, self.max_frames or self.n_frames_seen_)
-        n_new = min(len(frames), round(size * moments.count / self.n_frames_seen_))
-        frames = rng.choice(frames, n_new, replace=False)
-
-        def old_and_new(group: int) -> np.ndarray:
-            words, columns = self.codebooks_[group], self.feature_groups_[group]
-            if old_scale is not None and self.scale_ is not None:
-                shift = (old_mean - self.mean_)[columns]
-                words = (words * old_scale[columns] + shift) / self.scale_[columns]
-            copies = np.ceil(self.word_shares_[group] * (size - n_new)).astype(int).clip(1)
-            return np.vstack([words.repeat(copies, axis=0), frames[:, columns]], dtype=np.float32)
-
-        self._learn_groups(old_and_new, size, rng)
-        self._calibrate(segments)
+        segments = self._segments(X)
+        if segments.lengths.any():
+            with self._all_or_nothing():
+                self._learn_more(segments)
         return self
 
     @classmethod
@@ -234,17 +221,44 @@ class KMeansBoAW(BagEncoder):
 
     def _learn(self, sample: Segments, rng: np.random.Generator) -> None:
         self._set_groups()
-        for name in ("sigma", "max_distance"):
-            for value in self._per_group(name):
-                if value is not None:
-                    check_positive(value, name)
         self._learn_groups(
             partial(self._columns, np.asarray(sample.frames)), len(sample.frames), rng
         )
 
+    def _learn_more(self, segments: Segments) -> None:
+        rng = np.random.default_rng([self._rng().integers(2**31), self.n_frames_seen_])
+        moments, sample = self._survey(segments, rng)
+        old_offset, old_divisor = self._scaling
+        self._set_scaling(Moments(self.n_frames_seen_, self.mean_, self.var_) + moments)
+        offset, divisor = self._scaling
+
+        # The new frames get their share of the sample, and copies of the old words fill the rest.
+        n_frames = min(self.n_frames_seen_, self.max_frames or self.n_frames_seen_)
+        n_new = min(len(sample.frames), round(n_frames * moments.count / self.n_frames_seen_))
+        new = self._scale(rng.choice(np.asarray(sample.frames), n_new, replace=False))
+
+        def old_and_new(group: int) -> np.ndarray:
+            columns = self.feature_groups_[group]
+            plain = self.codebooks_[group] * old_divisor[columns] + old_offset[columns]
+            words = (plain - offset[columns]) / divisor[columns]
+            copies = np.ceil(self.word_shares_[group] * (n_frames - n_new)).astype(int).clip(1)
+            return np.vstack([words.repeat(copies, axis=0), new[:, columns]], dtype=np.float32)
+
+        self._learn_groups(old_and_new, n_frames, rng)
+
+    @property
+    def _scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The offset and divisor that turn frames into the units of the words."""
+        zeros = np.zeros(self.n_features_in_)
+        return (zeros, zeros + 1) if self.scale_ is None else (self.mean_, zeros + self.scale_)
+
     def _learn_groups(
         self, group_frames: Callable[[int], np.ndarray], n_frames: int, rng: np.random.Generator
     ) -> None:
+        for name in ("sigma", "max_distance"):
+            for value in self._per_group(name):
+                if value is not None:
+                    check_positive(value, name)
         given = None if isinstance(self.codebook, str) else self._given_words()
         sizes = [len(words) for words in given] if given else self._sizes(n_frames)
         self._set_assignments(sizes)
@@ -294,6 +308,13 @@ class KMeansBoAW(BagEncoder):
             max_distance=self._per_group("max_distance")[group],
         )
         return Coder(summarize, len(codebook), frame_cost=3 * count)
+
+    def _describe(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        bags = super()._describe(sums, lengths)
+        if not hasattr(self, "file_columns_"):
+            return bags
+        # As the command does: -norm also multiplies by the width, and the file may scale the bags.
+        return rescale(bags * (bags.shape[1] if self.norm else 1), *self.output_scaling_ or (0, 1))
 
     def _affinity(self, frames: np.ndarray, group: int, word: int) -> np.ndarray:
         return -np.linalg.norm(frames - self.codebooks_[group][word], axis=1)

@@ -70,11 +70,7 @@ def load_bag(
     encoder.file_columns_ = np.array([letter == "m" for letter in roles.letters])
     if model.idf is not None:
         encoder.idf_ = model.idf
-    if model.output_scaling or norm:
-        neutral = Scaling("", np.zeros(model.width, np.float32), np.ones(model.width, np.float32))
-        # -norm also multiplies by the number of words.
-        factor = model.width if norm else 1
-        encoder.output_scaling_ = np.array((model.output_scaling or neutral).effective) / factor
+    encoder.output_scaling_ = model.output_scaling.effective if model.output_scaling else None
     return encoder
 
 
@@ -148,8 +144,8 @@ def save_bag(
     if encoder.scale_ is not None:
         scaling = Scaling("standardize", encoder.mean_[used], encoder.scale_[used])
         model.input_scaling = scaling.spread_over(roles)
-    if hasattr(encoder, "output_scaling_"):
-        model.output_scaling = Scaling("standardize", *encoder.output_scaling_)
+    if output_scaling := getattr(encoder, "output_scaling_", None):
+        model.output_scaling = Scaling("standardize", *output_scaling)
     with atomic_write(path) as file:
         file.writelines(model_text(model))
 

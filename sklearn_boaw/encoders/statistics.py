@@ -1,7 +1,8 @@
 """Statistics of each column over a sample."""
 
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from sklearn_boaw.core.threads import thread_map
 from sklearn_boaw.core.weighting import divide_rows
 from sklearn_boaw.encoders.base import Coder, FrameEncoder
 
-_MOMENTS = {"mean": 1, "std": 2, "skew": 3, "kurtosis": 4}
+_MOMENTS = ("mean", "std", "skew", "kurtosis")
 _PERCENTILES = {"min": 0.0, "median": 50.0, "max": 100.0}
-_ROUNDING = 1e-13  # of a mean square; a variance under this share of it is only rounding
+_TRUSTED_SHARE = 1e-8  # of a mean square; a smaller variance has lost too many digits to it
 
 
 class StatisticsEncoder(FrameEncoder):
@@ -63,14 +64,11 @@ class StatisticsEncoder(FrameEncoder):
     def _names(self) -> list[str]:
         return [self.statistics] if isinstance(self.statistics, str) else list(self.statistics)
 
-    def _percentiles(self) -> dict[int, float]:
-        """Map the position of each statistic that is no moment to its percentile."""
-        return {i: _percentile(name) for i, name in enumerate(self._names) if name not in _MOMENTS}
-
     def _learn(self, sample: Segments, rng: np.random.Generator) -> None:
         if not self._names:
             raise ValueError("statistics must name at least one statistic.")
-        self._percentiles()
+        for name in set(self._names) - set(_MOMENTS):
+            _percentile(name)
 
     @property
     def _origin(self) -> np.ndarray:
@@ -78,44 +76,35 @@ class StatisticsEncoder(FrameEncoder):
         return self._scale(self.mean_.astype(np.float32))
 
     def _coder(self, n_frames: int) -> Coder:
-        order, origin = max(_MOMENTS.get(name, 1) for name in self._names), self._origin
+        origin = self._origin
 
         def summarize(frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-            return power_sums(frames, lengths, origin, order).reshape(len(lengths), -1)
+            return power_sums(frames, lengths, origin, 2).reshape(len(lengths), -1)
 
-        return Coder(summarize, order * self.n_features_in_)
+        return Coder(summarize, 2 * self.n_features_in_)
 
     def _describe(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        raw = divide_rows(sums, lengths).reshape(len(sums), -1, self.n_features_in_).swapaxes(0, 1)
-        rows = np.zeros((len(sums), len(self._names), self.n_features_in_), np.float32)
-        for i, name in enumerate(self._names):
-            if name in _MOMENTS:
-                rows[:, i] = raw[0] + self._origin if name == "mean" else _central(raw, name)
+        """Give what the pooled sums tell accurately, and NaN for the rest."""
+        mean, square = np.split(divide_rows(sums, lengths), 2, axis=1)
+        variance = square - mean**2
+        cancelled = (variance < _TRUSTED_SHARE * square) & (lengths[:, None] > 1)
+        known = {"mean": mean + self._origin, "std": np.sqrt(np.where(cancelled, np.nan, variance))}
+        rows = np.hstack([known.get(name, mean * np.nan) for name in self._names], dtype=np.float32)
         rows[lengths == 0] = 0
-        return rows.reshape(len(sums), -1)
+        return rows
 
-    def _described(
-        self, segments: Segments, then: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        rows, percentiles = super()._described(segments, then), self._percentiles()
-        if not percentiles:
-            return rows
-        # Order statistics are no sums, so they need each sample's frames together.
-        table, shares = rows.reshape(len(rows), len(self._names), -1), list(percentiles.values())
+    def _rows(self, segments: Segments, *, finished: bool) -> np.ndarray:
+        rows = super()._rows(segments, finished=finished)
+        table = rows.reshape(len(rows), len(self._names), self.n_features_in_)
 
-        def measure(sample: int) -> np.ndarray:
-            ordered = np.array(self._scale(segments[sample]).T, order="C")
-            ordered.sort()
-            above, below = np.modf(np.divide(shares, 100) * (ordered.shape[1] - 1))
-            low, high = (
-                ordered[:, below.astype(int)],
-                ordered[:, np.ceil(below + above).astype(int)],
-            )
-            return (low + above * (high - low)).T
+        def fill(sample: int) -> None:
+            frames = self._scale(segments[sample])
+            for name, values in zip(self._names, table[sample], strict=True):
+                if (unknown := np.isnan(values)).any():
+                    values[unknown] = _measure(frames[:, unknown], name)
 
-        samples = np.flatnonzero(segments.lengths)
-        for sample, values in zip(samples, thread_map(measure, samples), strict=True):
-            table[sample, list(percentiles)] = values
+        for _ in thread_map(fill, np.flatnonzero(np.isnan(rows).any(axis=1))):
+            pass
         return rows
 
     @property
@@ -135,14 +124,18 @@ def _percentile(name: str) -> float:
     return float(name[1:])
 
 
-def _central(raw: np.ndarray, name: str) -> np.ndarray:
-    """Derive a statistic from the means of the first few powers; a constant column gives 0."""
-    mean, variance = raw[0], raw[1] - raw[0] ** 2
-    varies = variance > _ROUNDING * raw[1]
+def _measure(frames: np.ndarray, name: str) -> np.ndarray:
+    """Compute a statistic of each column directly; a constant column has no spread or shape."""
+    if name not in _MOMENTS:
+        ordered = np.sort(frames.T)  # several times as fast as np.percentile
+        position = _percentile(name) / 100 * (len(frames) - 1)
+        low, high = ordered[:, math.floor(position)], ordered[:, math.ceil(position)]
+        return low + position % 1 * (high - low)
+    mean = frames.mean(axis=0, dtype=np.float64)
+    _, variance, third, fourth = power_sums(frames, np.array([len(frames)]), mean, 4)[0] / len(
+        frames
+    )
     if name == "std":
-        return np.sqrt(variance * varies)
-    variance = np.where(varies, variance, 1)
-    if name == "skew":
-        return varies * (raw[2] - 3 * mean * raw[1] + 2 * mean**3) / variance**1.5
-    fourth = raw[3] - 4 * mean * raw[2] + 6 * mean**2 * raw[1] - 3 * mean**4
-    return varies * (fourth / variance**2 - 3)
+        return np.sqrt(variance)
+    divisor = np.where(variance > 0, variance, 1)
+    return (variance > 0) * (third / divisor**1.5 if name == "skew" else fourth / divisor**2 - 3)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
@@ -19,6 +19,7 @@ from sklearn_boaw.encoders.bags import BagEncoder, auto_words
 from sklearn_boaw.encoders.base import FrameEncoder
 from sklearn_boaw.encoders.fisher import FisherVectorEncoder
 from sklearn_boaw.encoders.inputs import as_segments
+from sklearn_boaw.encoders.output import IndexedTransformer
 from sklearn_boaw.encoders.statistics import StatisticsEncoder
 from sklearn_boaw.fitting import seeded_clone, side_by_side
 from sklearn_boaw.splits import inner_groups, inner_splits, take_rows
@@ -28,7 +29,7 @@ MAX_DICTIONARIES = 256
 _FRAMES_PER_WORD = 2  # with fewer, a dictionary is little more than a copy of its frames
 
 
-class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
+class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator):
     """Learn a dictionary from each part of the training samples, and encode with all of them.
 
     Every sample is encoded by every dictionary, so ``transform`` needs no labels. The blocks stand
@@ -140,19 +141,7 @@ class SubDictionaryEncoder(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self.encoders_ = [encoder if fitted is None else fitted for fitted in own]
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Encode each sample with every dictionary.
-
-        Parameters
-        ----------
-        X : Segments or sequence of arrays of shape (n_frames, n_features)
-            The samples. Pass a lone recording as ``[x]``.
-
-        Returns
-        -------
-        float32 array of shape (n_samples, n_features_out)
-            One row for each sample, in order; sparse if the encoder's output is.
-        """
+    def _transform(self, X: Any) -> Any:
         check_is_fitted(self, "encoders_")
         distinct = {id(encoder): encoder for encoder in self.encoders_}  # fallbacks share one
         blocks = {key: encoder.transform(X) for key, encoder in distinct.items()}

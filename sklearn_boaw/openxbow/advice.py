@@ -36,5 +36,8 @@ def advise_on_names(frames: Frames, options: Options) -> None:
     """Point out a column of names that may not be one."""
     if len(frames.names) == 1 and frames.names[0].lower() in _PLACEHOLDERS and not options.window:
         advise(f"Every frame is named {shown(frames.names[0])}, so there is only one bag.")
-    if len(frames.names) == len(frames) > 1 and not frames.texts:
-        advise("Every frame has a name, and so a bag, of its own. Is the column of names missing?")
+    if len(frames.names) == len(frames) > 1 and frames.roles.groups:
+        advise(
+            "Every frame has a name, and so a bag, of its own. Is the column of names missing, or "
+            "does a row index come before it? See -attributes."
+        )

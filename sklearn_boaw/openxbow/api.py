@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.core.spans import frame_rate_of
 from sklearn_boaw.openxbow.bags import form_bags
 from sklearn_boaw.openxbow.frames import read_frames
 from sklearn_boaw.openxbow.layouts import TIME_HEADINGS, choose_layout
@@ -64,17 +65,7 @@ def read_openxbow(
         frames.values if in_order else frames.values[bags.rows],
         bags.starts,
         bags.stops,
-        frame_rate=None if frames.times is None else _frame_rate(frames.times[bags.rows]),
+        frame_rate=None if frames.times is None else frame_rate_of(frames.times[bags.rows]),
         feature_names=[table.headings[column] for column in columns] if table.headings else None,
         recordings=np.array(frames.names)[bags.owners],
     )
-
-
-def _frame_rate(times: np.ndarray) -> float | None:
-    """Average the usual steps, as one step between float32 times has few correct digits."""
-    steps = np.diff(times.astype(np.float64))
-    steps = steps[steps > 0]
-    if not len(steps):
-        return None
-    usual = np.quantile(steps, 0.5, method="lower")
-    return float(f"{1 / steps[abs(steps - usual) < usual / 4].mean():.5g}")

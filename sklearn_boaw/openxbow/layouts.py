@@ -129,4 +129,4 @@ def _is_numeric(cells: list[str]) -> bool:
     if not present:
         return not all(map(is_quoted, cells))
     n_words = sum(not is_number(unquoted(cell)) for cell in present)
-    return n_words == 0 or (n_words == 1 and len(present) > 4)
+    return n_words == 0 or (n_words < len(present) / 2 and len(present) > 4)

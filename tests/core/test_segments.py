@@ -97,3 +97,12 @@ def test_windows_equal_a_plain_loop(clips, size, hop, causal):
 def test_bad_input_names_its_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_abutting_segments_from_opensmile_stay_apart():
+    opensmile = pytest.importorskip("opensmile")
+    edges = pd.to_timedelta([0, 0.3, 0.6, 1], unit="s")
+    index = pd.MultiIndex.from_arrays([edges[:-1], edges[1:]], names=["start", "end"])
+    noise = np.random.default_rng(0).uniform(-0.1, 0.1, 16000).astype("f")
+    table = opensmile.Smile("ComParE_2016", "lld").process_signal_from_index(noise, 16000, index)
+    assert list(Segments.from_opensmile(table).lengths) == [26, 26, 36]

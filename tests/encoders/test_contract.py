@@ -44,7 +44,8 @@ def test_every_form_of_input_gives_the_same_rows(encoder, clips):
     for name, form in FORMS.items():
         assert_array_equal(encoder.fit_transform(form(clips), Y), expected, err_msg=name)
     equal = [clip[:20] for clip in clips]
-    assert_array_equal(encoder.transform(np.array(equal)), encoder.transform(equal))
+    for block in (np.array(equal), np.array(equal, float, order="F")):
+        assert_array_equal(encoder.transform(block), encoder.transform(equal))
 
 
 @pytest.mark.usefixtures("tiny_batches")
@@ -80,7 +81,9 @@ def test_an_empty_sample_gives_zeros(encoder, clips):
     clips[0], clips[5] = [], np.empty((0, 6))
     rows = encoder.fit_transform(clips, Y)
     assert list(np.flatnonzero(~rows.any(axis=1))) == [0, 5]
-    assert_array_equal(encoder.transform([clips[5]]), rows[:1])
+    for empty in (clips[0], clips[5], pd.DataFrame()):
+        assert_array_equal(encoder.transform([empty]), rows[:1])
+    assert encoder.transform(Segments.from_arrays(clips)[:0]).shape == (0, rows.shape[1])
 
 
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "inf"), (1e300, "inf")])
@@ -99,7 +102,13 @@ def test_mistaken_input_is_explained(encoder, clips):
         (clips[0], r"as \[x\]"),
         ([clips[0].T], "sample 0 .* transposed"),
         (["speech.wav"], "extractor"),
-        ([pd.DataFrame(clips[0], columns=list("bacdef"))], "Column 0 is 'b', but was 'a'"),
+        ([np.ones(3), np.ones(4)], r"sample 0 has shape \(3,\)"),
+        ([None, clips[0]], "sample 0"),
+        (iter(clips), r"list\(X\)"),
+        (
+            [pd.DataFrame(clips[0], columns=list("bacdef")), clips[1]],
+            "Column 0 is 'b', but was 'a'",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
             encoder.transform(X)
@@ -153,3 +162,16 @@ def test_speaker_norm_uses_only_the_same_speaker(encoder, clips):
         encoder.transform(clips)
     with pytest.raises(ValueError, match="a speaker for sample 1"):
         encoder.transform(Segments.from_arrays(clips[:2], speakers=["a", None]))
+
+
+def test_a_failed_fit_changes_nothing(encoder, clips):
+    expected = encoder.fit_transform(clips, Y)
+    with pytest.raises(ValueError, match="NaN"):
+        encoder.fit([clip[:, :2] * np.nan for clip in clips], Y)
+    assert_array_equal(encoder.transform(clips), expected)
+
+
+def test_pandas_output_keeps_the_labels_of_the_rows(encoder, clips):
+    segments = Segments.from_arrays(clips, row_labels=range(100, 112))[::-1]
+    rows = encoder.set_output(transform="pandas").fit_transform(segments, Y)
+    assert list(rows.index) == list(range(111, 99, -1))

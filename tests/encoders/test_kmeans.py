@@ -150,3 +150,8 @@ def test_working_memory_does_not_follow_the_input(monkeypatch):
 def test_bad_settings_name_their_cause(clips, settings, message):
     with pytest.raises(ValueError, match=message):
         raw(**settings).fit(clips)
+
+
+def test_sampled_words_stay_distinct_when_most_frames_are_silence(clips):
+    encoder = raw(50, codebook="random").fit([*clips, np.zeros((20_000, 6))]).partial_fit(clips[:1])
+    assert len(np.unique(encoder.partial_fit([[]]).codebooks_[0], axis=0)) == 50

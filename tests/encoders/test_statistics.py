@@ -37,3 +37,13 @@ def test_a_constant_column_has_no_spread_or_shape():
 def test_unknown_statistics_are_refused(clips, statistics):
     with pytest.raises(ValueError, match="statistics"):
         StatisticsEncoder(statistics).fit(clips)
+
+
+def test_a_quiet_clip_beside_a_loud_one_keeps_its_spread_and_shape():
+    rng = np.random.default_rng(0)
+    quiet, loud = (rng.normal(size=(2, 200, 1)) * [[[0.01]], [[100]]] + [[[0]], [[1e6]]]).astype(
+        "f"
+    )
+    names = ["std", "skew", "kurtosis"]
+    expected = np.hstack([ORACLES[name](quiet.astype(float), axis=0) for name in names])
+    assert_allclose(StatisticsEncoder(names).fit_transform([quiet, loud])[0], expected, rtol=1e-5)

@@ -21,7 +21,9 @@ from sklearn_boaw.nets.modules import DenseNetwork
 from sklearn_boaw.nets.training import Batches, private_generator, train
 
 TARGETS = {"emotale": ATTRIBUTES, "speechocean762": ["accuracy", "fluency", "prosodic"]}
-TEST_FOLDS = {"emotale": range(5), "speechocean762": [0]}
+# The folds that are tested: in the studies, and when the defaults are scored.
+STUDY_FOLDS = {"emotale": range(5), "speechocean762": [0]}
+DEFAULTS_FOLDS = {"emotale": range(6), "speechocean762": [0]}
 EPOCHS = {"emotale": 40, "speechocean762": 20}
 TEMPOS = (0.9, 1.1)
 
@@ -41,7 +43,17 @@ def tempo_copies(corpus, feature_set):
     return np.array(np.split(copies, len(TEMPOS)))
 
 
-def scores(model, corpus, *, feature_set="eGeMAPSv02", share=1, rest=None, extra=None, split=None):
+def scores(
+    model,
+    corpus,
+    *,
+    feature_set="eGeMAPSv02",
+    share=1,
+    rest=None,
+    extra=None,
+    split=None,
+    folds=STUDY_FOLDS,
+):
     """Return the CCC over the test folds, for each seed and target.
 
     A random `share` of the training clips keeps its labels; ``rest="unlabelled"`` trains on the
@@ -52,7 +64,7 @@ def scores(model, corpus, *, feature_set="eGeMAPSv02", share=1, rest=None, extra
     for seed in SEEDS:
         seeds = {name: seed for name in model.get_params() if name.endswith("random_state")}
         truth, predicted = [], []
-        for fold in TEST_FOLDS[corpus]:
+        for fold in folds[corpus]:
             rng = np.random.default_rng([seed, fold])
             rows, test = (split or standard_split)(table, fold, rng)
             rows, n_labelled = rng.permutation(rows), int(share * len(rows))
@@ -160,10 +172,11 @@ def defaults(corpus):
     systems = {
         "ridge": (ridge(), {}),
         "`DenseRegressor()`": (DenseRegressor(), {}),
+        "the same with ReLU": (DenseRegressor(activation="relu"), {}),
         "`DenseRegressor()`, given `groups`": (DenseRegressor(), {"extra": "groups"}),
         "a quarter of the labels: ridge": (ridge(), quarter),
         "a quarter: `DenseRegressor()`": (DenseRegressor(), quarter),
-        "a quarter: the same with ELU": (DenseRegressor(activation="elu"), quarter),
+        "a quarter: the same with ReLU": (DenseRegressor(activation="relu"), quarter),
         "a quarter: `LadderRegressor()`, the rest unlabelled": (LadderRegressor(), semi),
         "a quarter: the same without reconstruction": (
             LadderRegressor(reconstruction_weights=0),
@@ -171,7 +184,7 @@ def defaults(corpus):
         ),
     }
     results = (
-        (name, scores(model, corpus, feature_set="ComParE_2016", **settings))
+        (name, scores(model, corpus, feature_set="ComParE_2016", folds=DEFAULTS_FOLDS, **settings))
         for name, (model, settings) in systems.items()
     )
     by_target(corpus, results)

@@ -33,7 +33,7 @@ class PlainDense(nn.Sequential):
         layers = [nn.Dropout(input_dropout)]
         for width in (n_features, N_UNITS):
             linear = nn.Linear(width, N_UNITS, bias=False)
-            layers += [linear, nn.BatchNorm1d(N_UNITS), nn.ReLU(), nn.Dropout(dropout)]
+            layers += [linear, nn.BatchNorm1d(N_UNITS), nn.ELU(), nn.Dropout(dropout)]
         super().__init__(*layers, nn.Linear(N_UNITS, N_TARGETS))
 
 

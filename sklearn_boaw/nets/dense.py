@@ -32,7 +32,7 @@ class DenseRegressor(NetworkRegressor):
         The width of every hidden layer.
     residual : bool, default=False
         Add a link that skips each pair of layers after the first, and any leftover layer.
-    activation : {"relu", "elu"}, default="relu"
+    activation : {"elu", "relu"}, default="elu"
     batch_norm : bool, default=True
     dropout : float or sequence of float, default=0.5
         The probability of dropping a hidden unit. With one rate for each target, every output
@@ -112,7 +112,7 @@ class DenseRegressor(NetworkRegressor):
         *,
         n_units: int = 256,
         residual: bool = False,
-        activation: str = "relu",
+        activation: str = "elu",
         batch_norm: bool = True,
         dropout: float | Sequence[float] = 0.5,
         input_dropout: float | str = "auto",

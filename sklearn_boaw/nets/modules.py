@@ -43,7 +43,7 @@ class DenseNetwork(nn.Module):
         n_layers: int = 2,
         n_units: int = 256,
         residual: bool = False,
-        activation: str = "relu",
+        activation: str = "elu",
         batch_norm: bool = True,
         dropout: float | Sequence[float] = 0.5,
         input_dropout: float = 0.0,
@@ -68,6 +68,9 @@ class DenseNetwork(nn.Module):
             for rate in (np.ravel(dropout).tolist() if np.ptp(dropout) else ())
         )
         output = Linear(n_units, n_targets, generator=generator)
+        if activation == "elu":
+            # No ELU is silent, so under dropout a full-size output starts noisy and overshoots.
+            output.weight.data *= 0.25
         self.output = nn.Sequential(OrderedDict(linear=output))
 
     def forward(self, X: Tensor) -> Tensor:

@@ -60,3 +60,8 @@ def test_cues_that_depend_on_the_speaker_give_a_speaker_dependent_gain():
         for train in (speakers >= 2, ~test)
     )
     assert dependent > independent + 0.3
+
+
+def test_a_short_fit_does_not_overshoot_the_spread_of_the_labels():
+    model = DenseRegressor(max_epochs=5, random_state=0).fit(X, Y[:, 0])
+    assert model.predict(X).std() == pytest.approx(Y[:, 0].std(), rel=0.3)

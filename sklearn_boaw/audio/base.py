@@ -21,7 +21,7 @@ from sklearn_boaw.audio.cache import (
     extract_once,
     extract_unchanged,
 )
-from sklearn_boaw.audio.clips import Clip, Demand
+from sklearn_boaw.audio.clips import Clip, Demand, first_few, not_a_file
 from sklearn_boaw.audio.inputs import as_clips
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.core.threads import thread_count
@@ -123,7 +123,7 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
         if self.too_short == "raise" and not lengths.all():
             short = [f"sample {i} ({clips[i]})" for i in np.flatnonzero(lengths == 0)]
             raise ValueError(
-                f"Too short for a single frame: {_some(short)}. Leave such clips out, or set "
+                f"Too short for a single frame: {first_few(short)}. Leave such clips out, or set "
                 "too_short='empty'."
             )
         # A cached array is copied, so that the caller cannot change it.
@@ -135,6 +135,7 @@ class AudioExtractor(_EitherOutput, _MatrixOutput, BaseEstimator, ABC):
             feature_names=analysis.feature_names,
             recordings=[clip.name for clip in clips],
             speakers=speakers,
+            row_labels=X.index if hasattr(X, "iloc") else None,
         )
 
     def _frames(self, analysis: Analysis, clips: list[Clip]) -> list[np.ndarray]:
@@ -190,12 +191,7 @@ def _keys(recipe: str, clips: list[Clip]) -> list[str]:
         try:
             keys.append(cache_key(recipe, clip))
         except (FileNotFoundError, IsADirectoryError):
-            missing.append(repr(clip.name))
+            missing.append(clip.name)
     if missing:
-        raise FileNotFoundError(f"No such audio file: {_some(missing)}.")
+        raise FileNotFoundError(not_a_file(*missing))
     return keys
-
-
-def _some(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -110,7 +110,7 @@ class Clip:
             return _Sound(self.name)
         except soundfile.LibsndfileError as error:
             if not Path(self.name).is_file():
-                raise FileNotFoundError(f"No such audio file: {self.name!r}.") from None
+                raise FileNotFoundError(not_a_file(self.name)) from None
             raise ValueError(f"Cannot read {self} as audio: {error.error_string}") from error
 
     def _stored_blocks(self, rate: int) -> Iterator[np.ndarray]:
@@ -156,6 +156,19 @@ class Clip:
                 stacklevel=1,
             )
         return mono
+
+
+def not_a_file(*paths: str) -> str:
+    """Say what is wrong with `paths`, which name no files."""
+    if folder := next((path for path in paths if path and Path(path).is_dir()), None):
+        return f"{folder!r} is a folder. List its files, as in sorted(Path(folder).glob('*.wav'))."
+    return f"No such audio file: {first_few([repr(path) for path in paths])}."
+
+
+def first_few(names: list[str], most: int = 5) -> str:
+    """Join `names` for a message, counting those beyond the first few."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def _resample(blocks: Iterable[np.ndarray], native: int, rate: int) -> Iterator[np.ndarray]:

@@ -4,13 +4,16 @@ import os
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sklearn_boaw.audio.clips import MAX_CHANNELS, Clip
+from sklearn_boaw.audio.clips import MAX_CHANNELS, Clip, not_a_file
+from sklearn_boaw.core.segments import Segments
 
+COLUMNS = ("file", "audio", "sample_rate", "start", "end", "speaker")
 FORMS = (
     "a list of paths, of (samples, rate) pairs or of arrays, "
     "or a table with a 'file' or 'audio' column"
@@ -62,7 +65,8 @@ def as_table(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.MultiIndex):
         table = X.to_frame(index=False)
     elif isinstance(X, pd.DataFrame):
-        table = X.reset_index() if "file" in X.index.names and "file" not in X else X
+        levels = [name for name in X.index.names if _plain(name) in COLUMNS and name not in X]
+        table = X.reset_index(levels) if levels else X
     elif hasattr(X, "columns"):
         table = pd.DataFrame({label: list(X[label]) for label in X.columns})
     else:
@@ -74,10 +78,7 @@ def as_table(X: Any) -> pd.DataFrame:
 
 def column_labels(table: pd.DataFrame) -> dict[str, Any]:
     """Find the table's labels for the columns that describe audio, in any letter case."""
-    known = ("file", "audio", "sample_rate", "start", "end", "speaker")
-    labels = {
-        name: label for label in table.columns if (name := str(label).strip().lower()) in known
-    }
+    labels = {_plain(label): label for label in table.columns if _plain(label) in COLUMNS}
     if table.shape[1] == 1 and not labels:
         return {"file": table.columns[0]}
     return labels
@@ -91,7 +92,15 @@ def source_column(table: pd.DataFrame) -> str:
     raise ValueError(f"X must be {FORMS}; its columns are {list(table.columns)[:10]}.")
 
 
+def _plain(label: Any) -> str:
+    return str(label).strip().lower()
+
+
 def _as_list(X: Any) -> list[Any]:
+    if isinstance(X, Segments):
+        raise ValueError("X holds frames that are already extracted, but this step needs audio.")
+    if isinstance(X, str | os.PathLike) and Path(X).is_dir():
+        raise ValueError(not_a_file(os.fspath(X)))
     if isinstance(X, str | os.PathLike) or _is_pair(X):
         raise ValueError("X is a single clip, but a sequence of clips is needed: write [x].")
     if isinstance(X, dict) or not np.iterable(X):
@@ -108,8 +117,8 @@ def _is_pair(source: Any) -> bool:
     return (
         isinstance(source, tuple | list)
         and len(source) == 2
-        and np.iterable(source[0])
-        and isinstance(source[1], Real)
+        and any(map(np.iterable, source))
+        and any(isinstance(item, Real) for item in source)
     )
 
 
@@ -126,7 +135,7 @@ def _clip(source: Any, row: int, rate: Any) -> Clip:
     if isinstance(source, str | os.PathLike):
         return Clip(_name(source, row))
     if _is_pair(source):
-        source, rate = source
+        source, rate = source if np.iterable(source[0]) else source[::-1]  # SciPy's order
     samples = np.asarray(source)
     if samples.ndim == 0 or samples.dtype.kind not in "iuf":
         raise ValueError(f"is neither a path nor an array of samples: {source!r:.60}.")

@@ -29,6 +29,7 @@ STANDARD_SETS = {
     name: CONFIGS / f"{member.value}.conf"
     for name, member in opensmile.FeatureSet.__members__.items()
 }
+WITH_DELTAS = "lld;lld_de"  # the only levels known to share a frame rate, as joined ones must
 INCLUDE_LINE = re.compile(r"^\s*\\\{(?:\\cm\[\w+\{([^}]*)\}.*|(.*))\}\s*$", re.MULTILINE)
 WRITER_LINE = re.compile(r"^\s*\w*writer\w*\.dmLevel\s*=\s*(?:\\cm\[\w+\{)?([^\s}]+)", re.MULTILINE)
 
@@ -42,7 +43,7 @@ class Smile:
     feature_set : str
         The name of a standard set, or the path of a configuration.
     level : str
-        The levels to join, separated by semicolons.
+        The level to read.
     digest : str
         Identifies the configuration's text and the library's version.
     """
@@ -102,14 +103,14 @@ class Smile:
         # A user's configuration may look back over the whole recording; the standard ones do not.
         if self.feature_set in STANDARD_SETS:
             options["source"] = INCLUDES / "streamed_source.conf.inc"
-            if set(self.level.split(";")) <= {"lld", "lld_de"}:
+            if self.level != "func":
                 options["frameModeFunctionalsConf"] = INCLUDES / "no_functionals.conf.inc"
                 options["bufferModeConf"] = INCLUDES / "recent_frames.conf.inc"
         return options
 
 
 def configure(feature_set: str, level: str | None) -> Smile:
-    """Check a set and a level, since openSMILE crashes the process on an unknown level.
+    """Check a set and a level, since openSMILE crashes the process on a level that it cannot give.
 
     A level of None stands for the descriptors, with their deltas where the set has any.
     """
@@ -124,31 +125,31 @@ def configure(feature_set: str, level: str | None) -> Smile:
             f"got {feature_set!r}."
         )
     if level is None:
-        level = "lld;lld_de" if "lld_de" in levels else "lld"
-    if not levels.issuperset(level.split(";")):
-        usual = {"lld", "lld_de", "func"} if feature_set in STANDARD_SETS else levels
-        offered = ["functionals" if name == "func" else name for name in sorted(levels & usual)]
+        level = WITH_DELTAS if WITH_DELTAS in levels else "lld"
+    if level not in levels:
+        offered = ["functionals" if name == "func" else name for name in sorted(levels)]
         raise ValueError(f"{feature_set} has no level {level!r}. It has {', '.join(offered)}.")
     return Smile(feature_set, level, digest)
 
 
 @lru_cache
 def _read_standard_set(name: str) -> tuple[str, set[str]]:
-    return _read_config(STANDARD_SETS[name])
+    digest, levels = _read_config(STANDARD_SETS[name])
+    return digest, levels & {"lld", "lld_de", WITH_DELTAS, "func"}
 
 
 def _read_config(path: Path) -> tuple[str, set[str]]:
-    """Return a digest of the configuration, and the levels that it writes."""
+    """Return a digest of the configuration, and the levels that it offers."""
     text = _with_includes(path)
     if r"\cm[source" not in text or r"\cm[sink" not in text:
         raise ValueError(
             f"{path} must take its input from \\{{\\cm[source{{?}}:source]}} and end with "
             "\\{\\cm[sink{?}:sink]}, as the opensmile package's configurations do."
         )
-    written = set(WRITER_LINE.findall(text))
-    return hashlib.sha256(f"{opensmile.__version__} {text}".encode()).hexdigest(), written | {
-        "wave"
-    }
+    levels = set(WRITER_LINE.findall(text))
+    if {"lld", "lld_de"} <= levels:
+        levels.add(WITH_DELTAS)
+    return hashlib.sha256(f"{opensmile.__version__} {text}".encode()).hexdigest(), levels
 
 
 def _with_includes(path: Path) -> str:

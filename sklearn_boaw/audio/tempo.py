@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_consistent_length, get_tags
@@ -14,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_boaw.audio.inputs import Retimed, as_table, column_labels, source_column
+from sklearn_boaw.fitting import groups_for
 from sklearn_boaw.splits import inner_groups, take_rows
 from sklearn_boaw.traces import are_traces
 
@@ -98,11 +100,13 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
     (4,)
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(self, estimator: Any, *, tempos: Sequence[float] = (0.9, 1.1)) -> None:
         self.estimator = estimator
         self.tempos = tempos
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, **params: Any) -> Self:
         """Fit a clone of `estimator` on the clips and their copies.
 
         Parameters
@@ -111,14 +115,17 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
             Clips in any form that the extractors take.
         y : array of shape (n_clips,) or (n_clips, n_targets)
             Their labels.
+        groups : array of shape (n_clips,), optional
+            What the splits within `estimator` keep together. By default the speakers, or else
+            each recording with its copies. They reach every step that takes ``groups``.
         **params
-            Passed to the estimator's ``fit``. Those with a value for each clip, such as weights
-            and groups, are repeated for the copies.
+            Passed to the estimator's ``fit``. Those with a value for each clip, such as weights,
+            are repeated for the copies.
         """
         if np.ndim(self.tempos) != 1:
             raise ValueError(f"tempos must be a sequence such as (0.9, 1.1); got {self.tempos!r}.")
         table = as_table(X)
-        check_consistent_length(table, y)
+        check_consistent_length(table, y, groups)
         if are_traces(y, None):
             raise ValueError("y holds traces, which would not follow a change of tempo.")
         tempos = [1.0, *(tempo for tempo in self.tempos if tempo != 1)]
@@ -128,9 +135,10 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
         for name, value in params.items():  # a validation set may be as long as X by chance
             if _has_rows(value, len(table)) and not name.endswith(("_val", "_valid")):
                 params[name] = take_rows(value, rows)
-        self.estimator_ = clone(self.estimator).fit(
-            with_tempos(table, tempos), take_rows(y, rows), **params
-        )
+        copies = with_tempos(table, tempos)
+        groups = inner_groups(copies) if groups is None else np.asarray(groups)[rows]
+        params = {**groups_for(self.estimator, groups), **params}
+        self.estimator_ = clone(self.estimator).fit(copies, take_rows(y, rows), **params)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -160,8 +168,12 @@ class TempoAugmented(MetaEstimatorMixin, BaseEstimator):
     def get_metadata_routing(self) -> MetadataRouter:
         """Route whatever the estimator's ``fit`` and ``score`` request."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
-        return MetadataRouter(owner=type(self).__name__).add(
-            estimator=self.estimator, method_mapping=mapping.add(caller="score", callee="score")
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(
+                estimator=self.estimator, method_mapping=mapping.add(caller="score", callee="score")
+            )
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -80,6 +80,8 @@ def test_a_file_that_changes_while_it_is_read_is_refused(extractor, voice, save,
 def test_missing_files_are_listed_before_any_work(speech, extracted):
     with pytest.raises(FileNotFoundError, match=r"'0\.wav', .* and 2 more"):
         OpenSmileExtractor().transform([*speech.data.file, *(f"{i}.wav" for i in range(7))])
+    with pytest.raises(FileNotFoundError, match="is a folder"):
+        OpenSmileExtractor().transform([*speech.data.file, "."])
     assert not extracted
 
 

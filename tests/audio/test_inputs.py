@@ -5,6 +5,7 @@ import soundfile
 import soxr
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_boaw import Segments
 from sklearn_boaw.audio.inputs import as_clips
 
 
@@ -23,6 +24,7 @@ FORMS = {
     "lone column": lambda x, path: pd.DataFrame({"path": [path]}),
     "indexed table": lambda x, path: pd.DataFrame({"y": 1}, pd.Index([path], name="file")),
     "pairs": lambda x, path: [(x, 16000)],
+    "SciPy's pairs": lambda x, path: [(16000, x)],
     "bare arrays": lambda x, path: [x],
     "rows of a matrix": lambda x, path: x[None],
     "audio column": lambda x, path: pd.DataFrame({"audio": [x], "sample_rate": 16000.0}),
@@ -74,6 +76,7 @@ def test_a_segmented_index_is_a_table(voice, save):
     rows = [(str(save(voice)), pd.Timedelta("0.5s"), pd.Timedelta("0.75s"))]
     index = pd.MultiIndex.from_tuples(rows, names=["file", "start", "end"])
     assert len(read(index)[0]) == len(read(pd.DataFrame({"y": 1}, index))[0]) == 4000
+    assert len(read(index.to_frame(index=False).set_index(["start", "end"]))[0]) == 4000
 
 
 SILENCE = np.zeros(1600)
@@ -86,6 +89,8 @@ SILENCE = np.zeros(1600)
         (SILENCE, r"write \[x\]"),
         (np.zeros((1600, 2)), r"write \[x\]"),
         ((SILENCE, 16000), r"write \[x\]"),
+        (".", "is a folder"),
+        (Segments.from_arrays([np.ones((5, 2))]), "already extracted"),
         (None, "X must be a list of paths"),
         ([], "0 samples"),
         (pd.DataFrame({"path": ["a"], "y": [1]}), "'file' or 'audio' column"),

@@ -105,6 +105,12 @@ def test_rates_are_made_equal_by_default(voice):
     assert_array_equal(kept[1], reference(clips[1][0], rate=48000))
 
 
+def test_functionals_of_a_single_frame_are_the_packages(voice):
+    [row] = OpenSmileExtractor(level="functionals").transform([(voice[4000:5100], 16000)])
+    assert_array_equal([row], reference(voice[4000:5100], level="func"))
+    assert row.any()
+
+
 def test_short_clips_are_named_or_empty(voice, save):
     clips = [(voice[:4000], 16000), save(voice[:500], "blip.wav"), (voice[:0], 16000)]
     with pytest.raises(ValueError, match=r"Too short.*sample 1 \(.*blip\.wav\), sample 2"):
@@ -117,8 +123,8 @@ def test_short_clips_are_named_or_empty(voice, save):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"level": "llds"}, "no level 'llds'. It has functionals, lld, lld_de"),
-        ({"level": ""}, "no level"),
+        ({"level": "llds"}, "no level 'llds'. It has functionals, lld, lld;lld_de, lld_de"),
+        *(({"level": level}, "no level") for level in ("", "lld;func", "func;lld", "lld;wave")),
         ({"feature_set": "eGeMAPSv02", "level": "lld;lld_de"}, "It has functionals, lld"),
         ({"feature_set": "compare"}, "one of ComParE_2016"),
         ({"resample": 16}, "resample == 16"),
@@ -169,6 +175,7 @@ def test_set_output_wraps_functionals_and_leaves_segments(speech):
     model = make_pipeline(OpenSmileExtractor("IS09"), StatisticsEncoder())
     model.set_output(transform="pandas")
     assert list(model.fit_transform(table)) == list(model.get_feature_names_out())
+    assert list(model.transform(table).index) == ["a", "b"]
     assert isinstance(model[:1].transform(table), Segments)
 
 

@@ -75,7 +75,9 @@ def ccc_score(
         raise ValueError("y_true is empty.")
     if recordings is not None and np.shape(recordings) != (len(y_true),):
         raise ValueError(f"There are {len(y_true)} samples but {np.size(recordings)} recordings.")
-    weights = None if sample_weight is None else _weights(sample_weight, len(y_true))
+    weights = None
+    if sample_weight is not None:
+        weights = _weights(sample_weight, "sample_weight", len(y_true), "samples")
 
     traces = are_traces(y_true, y_pred)
     if average == "recording" and recordings is None and not traces:
@@ -87,6 +89,9 @@ def ccc_score(
         weights = None if weights is None else weights[recordings]
     else:
         true, predicted = _columns(y_true, y_pred)
+    if not isinstance(multioutput, str):
+        shares = _weights(multioutput, "multioutput", true.shape[1], "targets")
+        true, predicted, shares = true[:, shares > 0], predicted[:, shares > 0], shares[shares > 0]
     gaps = _has_nan(true, "y_true", allowed=ignore_nan or traces)
     gaps |= _has_nan(predicted, "y_pred", allowed=ignore_nan)
     owners = None if average == "pooled" else np.asarray(recordings)
@@ -101,7 +106,7 @@ def ccc_score(
         message = "CCC is undefined for fewer than two pairs, and for two equal constants."
         warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
     if not isinstance(multioutput, str):
-        return float(np.average(scores, weights=multioutput))
+        return float(np.average(scores, weights=shares))
     return scores if multioutput == "raw_values" else float(scores.mean())
 
 
@@ -215,12 +220,12 @@ class _Pairs(NamedTuple):
         return float(np.average(scores, weights=shares)) if scores else np.nan
 
 
-def _weights(sample_weight: ArrayLike, count: int) -> np.ndarray:
-    weights = np.asarray(sample_weight, np.float64)
+def _weights(values: ArrayLike, name: str, count: int, unit: str) -> np.ndarray:
+    weights = np.asarray(values, np.float64)
     if weights.shape != (count,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but y_true has {count} items.")
+        raise ValueError(f"{name} has shape {weights.shape}, but there are {count} {unit}.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("sample_weight must be finite, not negative, and not all zero.")
+        raise ValueError(f"{name} must be finite, not negative, and not all zero.")
     return weights
 
 

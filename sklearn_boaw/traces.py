@@ -15,7 +15,8 @@ SLACK_STEPS, SLACK_SHARE = 5, 0.02
 
 def common_length(n_labels: int, n_steps: int, recording: object) -> int:
     """Return the steps that a label trace shares with its recording, refusing a large mismatch."""
-    if abs(n_labels - n_steps) > max(SLACK_STEPS, SLACK_SHARE * n_steps):
+    a_third = max(n_labels, n_steps) / 3  # of a short trace, a few steps are most of it
+    if abs(n_labels - n_steps) > max(1, min(SLACK_STEPS, a_third), SLACK_SHARE * n_steps):
         raise ValueError(
             f"The label trace of recording {recording} has {n_labels} steps, but the recording "
             f"has {n_steps}. Check that the hop is the labels' own, and that the order is the same."

@@ -73,6 +73,12 @@ def test_several_targets(wrap):
     assert ccc_score(true, predicted, multioutput=[0, 1, 0]) == pytest.approx(each[1])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_target_without_weight_may_be_undefined():
+    true, predicted = np.c_[[1, 2, 3], np.ones(3)], np.c_[[2, 3, 4], np.ones(3)]
+    assert ccc_score(true, predicted, multioutput=[1, 0]) == pytest.approx(4 / 7)
+
+
 def test_whole_weights_equal_repeated_rows():
     true, predicted = noisy_pair(0, 30)
     counts = np.arange(30) % 4
@@ -100,6 +106,8 @@ def test_nan_is_dropped_target_by_target_only_when_asked():
         ([1, 2], [1, 2], {"sample_weight": [1, -1]}, "negative"),
         ([1, 2], [1, 2], {"formula": "lin"}, "'population'"),
         ([1, 2], [1, 2], {"average": "recording"}, "recordings="),
+        ([1, 2], [1, 2], {"multioutput": [1, 0]}, "there are 1 targets"),
+        ([np.arange(6)], [np.arange(2)], {}, "has 6 steps"),
         ([np.ones(3)] * 2, [np.ones(3)], {}, "2 label traces but 1"),
         ([np.ones((3, 2))], [np.ones(3)], {}, "2 labelled targets"),
         ([np.arange(3)], [np.array([0, 1, np.nan])], {}, "y_pred contains NaN"),

@@ -64,7 +64,9 @@ def _parser() -> argparse.ArgumentParser:
     _add_method_options(command)
     add = command.add_argument_group("output").add_argument
     add("--json", type=Path, metavar="FILE", help="write the scores as a list of records")
-    add("--save", type=Path, metavar="FILE", help="save the best pipeline, refitted on every clip")
+    add(
+        "--save", type=Path, metavar="FILE", help="save the best pipeline, refitted on all the data"
+    )
     add("--cache", type=Path, metavar="FOLDER", help="keep extracted features for later runs")
 
     summary = "apply a saved model to audio, and print a table of predictions"

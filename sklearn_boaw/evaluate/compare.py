@@ -13,7 +13,7 @@ from sklearn_boaw.core.files import atomic_write
 from sklearn_boaw.datasets import make_emotional_speech
 from sklearn_boaw.evaluate import folds, methods, notes
 from sklearn_boaw.evaluate.corpus import Corpus, check_audio, read_corpus
-from sklearn_boaw.evaluate.experiment import Experiment, Method, Predictions
+from sklearn_boaw.evaluate.experiment import Experiment, Failures, Method, Predictions
 from sklearn_boaw.evaluate.labels import LabelsFile, listed
 from sklearn_boaw.evaluate.report import Record, format_table, score_or_worst, score_task
 from sklearn_boaw.evaluate.storage import save_model
@@ -41,7 +41,7 @@ def _compare(options: Namespace, labels: LabelsFile) -> int:
     plan = _plan(options)
     notes.introduce(options, corpus, experiment.splits)
 
-    predictions, complete = _run(experiment, plan)
+    predictions, failures = _run(experiment, plan)
     records = [r for task in corpus.tasks for r in score_task(experiment, task, predictions)]
     print(format_table(records), end="\n\n")
     notes.explain(options, corpus, records)
@@ -50,18 +50,24 @@ def _compare(options: Namespace, labels: LabelsFile) -> int:
             file.write(json.dumps(records, indent=2).encode() + b"\n")
     if options.save:
         _save_best(options, experiment, [method for method, _ in predictions], records)
-    return 0 if complete else 1
+    return 1 if failures else 0
 
 
 def _experiment(options: Namespace, labels: LabelsFile) -> Experiment:
     targets = options.target or _default_targets(options, labels)
-    corpus = read_corpus(labels, targets, options.group, options.task)
+    group = options.group or labels.find("speaker")
+    fold_column = None if options.folds.isdecimal() else options.folds
+    if count := labels.drop_unplaced(targets, filter(None, [group, fold_column, options.split])):
+        notes.say("Note", f"Rows left out for having neither a label nor a group or fold: {count}.")
+    corpus = read_corpus(labels, targets, group, options.task)
+    if options.speaker_norm and labels.find("speaker"):  # the groups may be sessions or families
+        corpus.clips["speaker"] = labels.identifiers("speaker")
     if options.split:
         splits = folds.fixed_split(labels.identifiers(options.split), options.train, options.test)
-    elif options.folds.isdecimal():
-        splits = folds.grouped_folds(corpus, int(options.folds))
+    elif fold_column:
+        splits = folds.given_folds(labels.identifiers(fold_column))
     else:
-        splits = folds.given_folds(labels.identifiers(options.folds))
+        splits = folds.grouped_folds(corpus, int(options.folds))
     return Experiment(corpus, splits, options.seed)
 
 
@@ -124,22 +130,22 @@ def _plan(options: Namespace) -> dict[methods.Features, list[str]]:
 
 def _run(
     experiment: Experiment, plan: dict[methods.Features, list[str]]
-) -> tuple[Predictions, bool]:
-    """Return the predictions, and whether all were made: one failure must not cost the rest."""
+) -> tuple[Predictions, Failures]:
+    """Run the plan, reporting each method that fails and going on with the rest."""
     predictions: Predictions = {}
-    complete = True
+    failures: Failures = {}
     total = len(plan) * len(experiment.splits)
     with tqdm(total=total, unit="fold", leave=False, disable=None) as progress:
         for features, models in plan.items():
             progress.set_description(features.name)
-            try:
-                predictions |= experiment.predict(features, models, progress.update)
-            except ValueError as error:
-                if not predictions:  # nothing can be compared without the baseline
-                    raise
-                progress.write(f"boaw: {features.name} is left out: {error}", sys.stderr)
-                complete = False
-    return predictions, complete
+            made, failed = experiment.predict(features, models, progress.update)
+            for method, error in failed.items():
+                if not predictions and method.model == methods.BASELINE_MODEL:
+                    raise error  # nothing can be compared without the baseline
+                progress.write(f"boaw: {method.name} is left out: {error}", sys.stderr)
+            predictions |= made
+            failures |= failed
+    return predictions, failures
 
 
 def _save_best(
@@ -151,5 +157,7 @@ def _save_best(
     best = max(candidates, key=mean_score)
     save_model(experiment.refit(best, experiment.corpus.tasks[0]), options.save)
     clips = "CLIPS.csv (with file and speaker)" if best.features.speaker_norm else "FILES..."
-    notes.say("Saved", f"{best.name}, refitted on every clip.")
+    notes.say("Saved", f"{best.name}, refitted on the whole corpus.")
+    if best.model in methods.NETWORKS:
+        notes.say("", "A network holds some speakers out, to tell when to stop training.")
     notes.say("Next", f"boaw predict {options.save} {clips}")

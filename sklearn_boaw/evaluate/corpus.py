@@ -53,8 +53,7 @@ def read_corpus(
 ) -> Corpus:
     """Give the columns of a labels file their roles.
 
-    Without `group`, a ``speaker`` column serves. `kind` is "classification", "regression", or None
-    to go by each target's values.
+    `kind` is "classification", "regression", or None to go by each target's values.
     """
     classes, numbers = {}, {}
     for name in (labels.find(name) or name for name in targets):
@@ -69,12 +68,11 @@ def read_corpus(
         y = np.column_stack(list(numbers.values()))
         tasks.append(Task(list(numbers), y if len(numbers) > 1 else y[:, 0]))
 
-    clips, group = labels.clips(), group or labels.find("speaker")
+    clips = labels.clips()
     if group is None:
         return Corpus(clips, tasks, clips["file"].to_numpy(dtype=str), None)
     groups = labels.identifiers(group)
-    speakers = clips.get("speaker", groups)
-    return Corpus(clips.assign(speaker=speakers), tasks, groups, labels.find(group))
+    return Corpus(clips.assign(speaker=groups), tasks, groups, labels.find(group))
 
 
 def check_audio(clips: pd.DataFrame) -> None:

@@ -1,8 +1,10 @@
 """Fitting methods on training folds and predicting the held-out ones."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from sklearn_boaw.evaluate.corpus import Corpus, Task
-from sklearn_boaw.evaluate.methods import Features, Steps, make_model, suits
+from sklearn_boaw.evaluate.methods import Features, Grid, Steps, make_model, suits
 from sklearn_boaw.fitting import groups_for, seeded_clone
 from sklearn_boaw.metrics import CCCScorer
 from sklearn_boaw.splits import Split, inner_splits
@@ -33,6 +35,7 @@ class Method:
 
 
 Predictions = dict[tuple[Method, Task], np.ndarray]
+Failures = dict[Method, Exception]
 
 
 @dataclass(frozen=True)
@@ -45,20 +48,25 @@ class Experiment:
 
     def predict(
         self, features: Features, models: list[str], after_fold: Callable[[], object]
-    ) -> Predictions:
+    ) -> tuple[Predictions, Failures]:
         """Predict every task's test rows with every model, in the order of `tested_rows`."""
-        X = features.extractor.transform(self.corpus.clips)
-        shared, own = _divide(features)
-        folds = defaultdict(list)
-        for train, test in self.splits:
-            encoder = self._pipeline(shared)
-            X_train, X_test = encoder.fit_transform(X[train]), encoder.transform(X[test])
-            for task in self.corpus.tasks:
-                for method in (Method(features, model) for model in models if suits(model, task)):
-                    fitted = self._fit(method, own, task, X_train, train)
-                    folds[method, task].append(fitted.predict(X_test))
-            after_fold()
-        return {key: np.concatenate(parts) for key, parts in folds.items()}
+        methods = [Method(features, model) for model in models]
+        folds: dict[tuple[Method, Task], list[np.ndarray]] = defaultdict(list)
+        failures: Failures = {}
+        with _noting_failure(failures, methods):
+            X = features.extractor.transform(self.corpus.clips)
+            shared, own = _divide(features)
+            for train, test in self.splits:
+                encoder = self._pipeline(shared)
+                X_train, X_test = encoder.fit_transform(X[train]), encoder.transform(X[test])
+                for method, task in product(methods, self.corpus.tasks):
+                    if suits(method.model, task) and method not in failures:
+                        with _noting_failure(failures, [method]):
+                            fitted = self._fit(method, own, task, X_train, train)
+                            folds[method, task].append(fitted.predict(X_test))
+                after_fold()
+        complete = [(method, task) for method, task in folds if method not in failures]
+        return {key: np.concatenate(folds[key]) for key in complete}, failures
 
     def refit(self, method: Method, task: Task) -> Pipeline:
         """Fit a method on every clip, as one pipeline that starts from audio."""
@@ -85,18 +93,28 @@ class Experiment:
         if method.model == "stack" and method.features.uses_labels:
             # The stack must refit such an encoder in its own folds, or its members see the labels.
             steps, view = [], Pipeline(steps)
-        model = make_model(method.model, task, view)
+        model, grid = make_model(method.model, task, method.features, view)
+        grid = grid | method.features.grid
         pipeline = self._pipeline([*steps, ("model", model)])
         extras = {f"model__{key}": value for key, value in groups_for(model, groups).items()}
-        if not method.features.grid:
+        if not grid:
             return pipeline.fit(X, y, **extras)
         search = GridSearchCV(
             pipeline,
-            _grid_for(pipeline, method.features.grid),
+            _grid_for(pipeline, grid),
             scoring="balanced_accuracy" if task.is_classification else CCCScorer(ignore_nan=True),
             cv=inner_splits(TUNING_FOLDS, y, groups, stratify=task.is_classification),
         )
         return search.fit(X, y, **extras).best_estimator_
+
+
+@contextmanager
+def _noting_failure(failures: Failures, methods: list[Method]) -> Iterator[None]:
+    """Keep what stops these methods from costing the others their hours of work."""
+    try:
+        yield
+    except Exception as error:
+        failures.update(dict.fromkeys(methods, error))
 
 
 def _divide(features: Features) -> tuple[Steps, Steps]:
@@ -104,6 +122,6 @@ def _divide(features: Features) -> tuple[Steps, Steps]:
     return ([], features.steps) if features.grid or features.uses_labels else (features.steps, [])
 
 
-def _grid_for(pipeline: Pipeline, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """Address the encoder's parameters, which may lie inside the stack."""
+def _grid_for(pipeline: Pipeline, grid: Grid) -> Grid:
+    """Spell out the parameters' names, since they may lie inside a stack or a wrapper."""
     return {name: grid[key] for key in grid for name in pipeline.get_params() if name.endswith(key)}

@@ -1,6 +1,8 @@
 """Confidence intervals from resampling whole speakers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -55,6 +57,7 @@ def bootstrap_interval(
         The speaker of each sample. Without it, each sample or trace is resampled on its own.
     metric : {"ccc", "uar"} or callable, default="ccc"
         The concordance correlation, the unweighted average recall, or ``f(y_true, y_pred)``.
+        Draws whose score is undefined, as UAR is where a class is absent, are left out.
     confidence : float, default=0.95
         The share of the resampled scores that the interval holds.
     n_resamples : int, default=1000
@@ -135,44 +138,47 @@ def resampled_scores(
 ) -> np.ndarray:
     """Return a row for each system: its score on all the data, then on each shared draw."""
     check_count(n_resamples, "n_resamples")
-    speakers = np.arange(len(y_true)) if groups is None else _codes(groups, "groups")
+    speakers, _ = pd.Series(range(len(y_true)) if groups is None else groups).factorize()
+    if (speakers < 0).any():
+        raise ValueError("groups must have no missing values.")
     lengths = [len(values) for values in (y_true, *systems, speakers)]
     if len(set(lengths)) > 1:
         raise ValueError(f"The labels, predictions and groups differ in length: {lengths}.")
-    n_speakers = len(np.unique(speakers))
+    score, (true, *predictions) = _prepare(metric, [y_true, *systems])
+    samples = chain([slice(None)], _draws(speakers, n_resamples, check_random_state(random_state)))
+    return np.transpose([[score(true[rows], p[rows]) for p in predictions] for rows in samples])
 
-    true, *predictions = _indexable([y_true, *systems])
-    if not callable(metric):
-        check_choice(metric, "metric", ("ccc", "uar"))
-        if metric == "uar":
-            labels = np.concatenate([true, *predictions], axis=None, dtype=object)
-            true, *predictions = _codes(labels, "The labels").reshape(-1, len(true))
-        metric = _average_recall if metric == "uar" else ccc_score
 
-    rng = check_random_state(random_state)
-    scores = np.full((len(systems), 1 + n_resamples), np.nan)
-    rows = everything = np.arange(len(true))
-    for column in scores.T[: None if n_speakers > 1 else 1]:  # a lone speaker gives no interval
-        column[:] = [metric(true[rows], predicted[rows]) for predicted in predictions]
+def _draws(speakers: np.ndarray, count: int, rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    """Yield the rows of each draw of speakers. A lone speaker gives none, and so no interval."""
+    rows, n_speakers = np.arange(len(speakers)), len(np.unique(speakers))
+    for _ in range(count if n_speakers > 1 else 0):
         times_drawn = np.bincount(rng.randint(n_speakers, size=n_speakers), minlength=n_speakers)
-        rows = everything.repeat(times_drawn[speakers])
-    return scores
+        yield rows.repeat(times_drawn[speakers])
 
 
-def _codes(values: ArrayLike, name: str) -> np.ndarray:
-    codes, _ = pd.Series(values).factorize()
-    if (codes < 0).any():
-        raise ValueError(f"{name} must have no missing values.")
-    return codes
+def _prepare(metric: Metric, sides: list[Any]) -> tuple[Callable[..., float], list[np.ndarray]]:
+    """Return the metric's function, and the labels and predictions as arrays that suit it."""
+    traces = are_traces(*sides[:2])
+    arrays = [np.fromiter(side, object) if traces else np.asarray(side) for side in sides]
+    if callable(metric):
+        return metric, arrays
+    check_choice(metric, "metric", ("ccc", "uar"))
+    if any(pd.isna(values).any() for values in arrays):
+        raise ValueError("Some labels or predictions are missing: leave those samples out.")
+    holds_text = {any(isinstance(item, str) for item in values.flat) for values in arrays}
+    if metric == "ccc":
+        if any(holds_text):
+            raise ValueError('CCC needs numbers. For classes, pass metric="uar".')
+        return ccc_score, arrays
+    if len(holds_text) > 1:
+        raise ValueError("The labels and the predictions must be both text, or both numbers.")
+    classes = pd.Index(pd.unique(arrays[0].ravel()).tolist())
+    codes = [classes.get_indexer(values.ravel().tolist()) for values in arrays]
+    return partial(_average_recall, n_classes=len(classes)), codes
 
 
-def _indexable(sides: list[Any]) -> list[np.ndarray]:
-    if are_traces(*sides[:2]):
-        return [np.fromiter(traces, object, len(traces)) for traces in sides]
-    return [np.asarray(values) for values in sides]
-
-
-def _average_recall(true: np.ndarray, predicted: np.ndarray) -> float:
-    """Equal ``balanced_accuracy_score`` on class numbers, without its checks on every draw."""
-    sizes, hits = np.bincount(true), np.bincount(true, true == predicted)
-    return (hits[sizes > 0] / sizes[sizes > 0]).mean()
+def _average_recall(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> float:
+    """Equal ``balanced_accuracy_score`` on class numbers; undefined if a draw lacks a class."""
+    sizes = np.bincount(true, minlength=n_classes)
+    return (np.bincount(true, true == predicted) / sizes).mean() if sizes.all() else np.nan

@@ -50,14 +50,19 @@ class LabelsFile:
             raise ValueError(f"{self.path} has {len(matches)} columns called {name!r}.")
         return matches[0] if matches else None
 
+    def drop_unplaced(self, targets: Iterable[str], roles: Iterable[str]) -> int:
+        """Forget and count the rows that have no label, and no speaker or fold to place them by."""
+        unlabelled = np.all([self._labels(name).isna() for name in targets], axis=0)
+        unplaced = unlabelled & np.any([self._cells(name) == "" for name in roles], axis=0)
+        self.table = self.table[~unplaced]
+        return np.count_nonzero(unplaced)
+
     def clips(self) -> pd.DataFrame:
-        """Return the columns that extractors read. The paths are relative to this file."""
+        """Return the audio: ``file``, which is relative to this file, ``start`` and ``end``."""
         files = self._filled("file").str.replace("\\", "/")
         clips = pd.DataFrame({"file": [str(self.path.parent / file) for file in files]})
         for name in filter(self.find, ("start", "end")):
             clips[name] = self._cells(name).str.replace(",", ".").to_numpy()
-        if self.find("speaker"):
-            clips["speaker"] = self.identifiers("speaker")
         return clips
 
     def identifiers(self, name: str) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 
@@ -16,13 +16,14 @@ from sklearn_boaw.fitting import PerTargetRegressor
 from sklearn_boaw.stacking.members import CLIP, ScaledLinear, default_members
 
 Steps = list[tuple[str, Any]]
+Grid = dict[str, list[Any]]  # keyed by how the parameters' full names end
 
 FEATURE_SETS = {"ComParE": "ComParE_2016", "eGeMAPS": "eGeMAPSv02"}
 EXTRACTORS = [*FEATURE_SETS, "pretrained"]
 
 BAG_SIZES = {"n_words": [250, 1000, "auto"]}
 # Each encoder, and the sizes that --tune tries.
-ENCODERS: dict[str, tuple[Callable[[], Any], dict[str, list[Any]]]] = {
+ENCODERS: dict[str, tuple[Callable[[], Any], Grid]] = {
     "mean": (lambda: boaw.StatisticsEncoder(["mean"]), {}),
     "statistics": (lambda: boaw.StatisticsEncoder(), {}),
     "sampled": (lambda: boaw.KMeansBoAW(codebook="random++"), BAG_SIZES),
@@ -49,8 +50,8 @@ class Features:
     name: str
     extractor: Any
     steps: Steps
-    grid: dict[str, list[Any]] = field(default_factory=dict)
-    speaker_norm: bool = False
+    grid: Grid = field(default_factory=dict)
+    speaker_norm: bool | str = False
     uses_labels: bool = False
 
 
@@ -84,7 +85,7 @@ def encodings(
             scaling = _scaled() if isinstance(encoder, boaw.StatisticsEncoder) else []
             label = f"{name} {encoder_name}{SPEAKER_NORMS[setting]}"
             steps = [("encoder", encoder), *scaling]
-            yield Features(label, extractor, steps, grid, bool(setting), uses_labels)
+            yield Features(label, extractor, steps, grid, setting, uses_labels)
 
 
 def suits(model: str, task: Task) -> bool:
@@ -92,24 +93,35 @@ def suits(model: str, task: Task) -> bool:
     return not (model in NETWORKS and task.is_classification)
 
 
-def make_model(name: str, task: Task, view: Any = None) -> Any:
-    """Build the last step of a pipeline. `view` is an encoder for the stack to fit by itself."""
+def make_model(name: str, task: Task, features: Features, view: Any) -> tuple[Any, Grid]:
+    """Build a pipeline's last step, and a grid if it cannot choose its settings by itself.
+
+    `view` is an encoder for the stack to fit in its own folds, or None.
+    """
     if name in NETWORKS:  # they take missing labels as they come
-        return boaw.DenseRegressor() if name == "dense" else boaw.LadderRegressor()
-    if task.is_classification:
-        ridge, final = RidgeClassifierCV(alphas=ALPHAS, class_weight="balanced"), None
+        return boaw.DenseRegressor() if name == "dense" else boaw.LadderRegressor(), {}
+    classes, grid = task.is_classification, {}
+    if name == "svm":
+        model = dict(default_members(classifier=classes))["svm"]
+    elif name == "stack":
+        final = None if classes else ScaledLinear(_ridge(task))
+        model = boaw.StrengthModelStack(final_estimator=final, features=view)
+    elif features.speaker_norm is True:
+        # A speaker's rows then sum to zero, which gives each away to ridge's leave-one-out choice.
+        model = RidgeClassifier(class_weight="balanced") if classes else Ridge()
+        grid = {"__alpha": np.logspace(-2, 5, 8).tolist()}
     else:
-        ridge = RidgeCV(alphas=ALPHAS, alpha_per_target=True)
-        final = ScaledLinear(ridge)
-    model = {
-        "ridge": ridge,
-        "svm": dict(default_members(classifier=task.is_classification))["svm"],
-        "stack": boaw.StrengthModelStack(final_estimator=final, features=view),
-    }[name]
+        model = _ridge(task)
     gaps = (task.known != task.known[:, :1]).any()
     if task.y.ndim == 2 and (gaps or not get_tags(model).target_tags.multi_output):
-        return PerTargetRegressor(model)
-    return model
+        return PerTargetRegressor(model), grid
+    return model, grid
+
+
+def _ridge(task: Task) -> Any:
+    if task.is_classification:
+        return RidgeClassifierCV(alphas=ALPHAS, class_weight="balanced")
+    return RidgeCV(alphas=ALPHAS, alpha_per_target=True)
 
 
 def _scaled() -> Steps:

@@ -4,10 +4,14 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from sklearn_boaw.evaluate.corpus import Corpus, Task
+from sklearn_boaw.evaluate.labels import listed
 from sklearn_boaw.evaluate.report import Record
 from sklearn_boaw.splits import Split
 
+FEW_VALUES = 10
 MEANINGS = {
     "CCC": "Concordance correlation: 1 is perfect, and a constant guess scores 0.",
     "UAR": "Unweighted average recall: 1 is perfect, and chance is 1 / number of classes.",
@@ -27,17 +31,17 @@ def introduce(options: Namespace, corpus: Corpus, splits: list[Split]) -> None:
     say(
         "Data",
         f"{len(corpus.clips)} clips {source}{groups if corpus.group_name else ''}.",
-        *(line for task in corpus.tasks for line in _labels(task)),
+        *(line for task in corpus.tasks for line in _labels(options, corpus, task)),
     )
+    if options.labels and corpus.group_name and not options.group:
+        say(
+            "Group",
+            f"No --group was given, so the column {corpus.group_name!r} was taken;",
+            "without such a column, speakers may be shared between folds.",
+        )
     say("Split", f"{_layout(corpus, splits)} {_separation(corpus, splits)}")
     if corpus.group_name is None:
         say("", "The scores and intervals may be too good to hold for new speakers.")
-    elif options.labels and not options.group:
-        say(
-            "",
-            "No --group was given. Without one, speakers may be shared between folds,",
-            f"so the column {corpus.group_name!r} was taken.",
-        )
 
 
 def explain(options: Namespace, corpus: Corpus, records: list[Record]) -> None:
@@ -59,14 +63,22 @@ def explain(options: Namespace, corpus: Corpus, records: list[Record]) -> None:
         say("Next", "boaw evaluate labels.csv --target COLUMN --group speaker")
 
 
-def _labels(task: Task) -> Iterator[str]:
-    if task.is_classification:  # a mistyped label shows up as a rare class
-        classes = Counter(task.y[task.known[:, 0]]).most_common()
-        name, size = classes[-1]
-        yield f"{task.targets[0]!r} has {len(classes)} classes; the rarest is {name!r} ({size})."
-    for target, count in zip(task.targets, (~task.known).sum(axis=0), strict=True):
-        if count:
-            yield f"Clips without a label for {target!r}, which are not scored: {count}."
+def _labels(options: Namespace, corpus: Corpus, task: Task) -> Iterator[str]:
+    for target, known, y in zip(task.targets, task.known.T, np.atleast_2d(task.y.T), strict=True):
+        values = set(y[known])
+        if task.is_classification:
+            yield from _classes(target, y[known], corpus.groups[known])
+        elif not options.task and len(values) <= FEW_VALUES and not any(v % 1 for v in values):
+            yield f"{target!r} is read as numbers; if they are classes, add --task classification."
+        if not known.all():
+            yield f"Clips without a label for {target!r}, which are not scored: {sum(~known)}."
+
+
+def _classes(target: str, y: np.ndarray, groups: np.ndarray) -> Iterator[str]:
+    sizes = Counter(y).most_common()  # a mistyped label shows up as a rare class
+    yield f"{target!r} has {len(sizes)} classes; the rarest is {sizes[-1][0]!r} ({sizes[-1][1]})."
+    if lone := [label for label, _ in sizes if len(set(groups[y == label])) == 1]:
+        yield f"Found in one group only, so never both learnt and tested: {listed(lone)}."
 
 
 def _layout(corpus: Corpus, splits: list[Split]) -> str:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile
 
 from sklearn_boaw.evaluate.corpus import check_audio
-from sklearn_boaw.evaluate.labels import LabelsFile
+from sklearn_boaw.evaluate.labels import LabelsFile, listed
 from sklearn_boaw.evaluate.storage import load_model
 
-AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".wav"}
+AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} | {".aif", ".opus"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
@@ -20,7 +21,10 @@ def predict(options: Namespace) -> int:
     model = load_model(options.model)
     if not hasattr(model, "predict"):
         raise ValueError(f"{options.model} holds a {type(model).__name__}, which cannot predict.")
-    clips = pd.concat(map(_clips, options.files), ignore_index=True)
+    by_speaker = any(
+        value for name, value in model.get_params().items() if name.endswith("speaker_norm")
+    )
+    clips = pd.concat([_clips(path, by_speaker) for path in options.files], ignore_index=True)
     check_audio(clips)
     table = _table(clips, model.predict(clips), getattr(model, "target_names_", None))
     table.to_csv(sys.stdout, index=False, float_format="%.6g", lineterminator="\n")
@@ -40,12 +44,25 @@ def _table(clips: pd.DataFrame, predicted: np.ndarray, names: list[str] | None) 
     return table.assign(**dict(zip(names, columns, strict=True)))
 
 
-def _clips(path: Path) -> pd.DataFrame:
+def _clips(path: Path, by_speaker: bool) -> pd.DataFrame:
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return LabelsFile(path).clips()
-    files = [path]
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.suffix.lower() in AUDIO_SUFFIXES)
-        if not files:
-            raise ValueError(f"There is no WAV, FLAC, Ogg or MP3 file in {path}.")
-    return pd.DataFrame({"file": map(str, files)})
+        table = LabelsFile(path)
+        return (
+            table.clips().assign(speaker=table.identifiers("speaker"))
+            if by_speaker
+            else table.clips()
+        )
+    if by_speaker:
+        raise ValueError("This model uses speaker_norm: give a CSV table with file and speaker.")
+    return pd.DataFrame({"file": map(str, _audio_in(path) if path.is_dir() else [path])})
+
+
+def _audio_in(folder: Path) -> list[Path]:
+    """List a folder's audio, and name the other files. Hidden ones, as macOS leaves, are none."""
+    files = sorted(file for file in folder.rglob("[!.]*") if file.is_file())
+    audio = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
+    if not audio:
+        raise ValueError(f"There is no audio in {folder}, such as WAV, FLAC, Ogg or MP3 files.")
+    if others := sorted({file.suffix.lower() for file in files} - AUDIO_SUFFIXES):
+        print(f"boaw: in {folder}, skipped the files ending in {listed(others)}.", file=sys.stderr)
+    return audio

@@ -31,7 +31,7 @@ def score_task(experiment: Experiment, task: Task, predictions: Predictions) -> 
                 **_fields(("score", "low", "high"), scores),
                 **_fields(("gain", "gain_low", "gain_high"), scores - draws[0]),
                 "baseline": method is methods[0],
-                "speaker_norm": method.features.speaker_norm,
+                "speaker_norm": bool(method.features.speaker_norm),
             }
 
 

@@ -128,6 +128,7 @@ def test_a_fixed_split_scores_only_the_test_clips(evaluate, table):
 
 def test_task_overrides_the_kind_of_a_numeric_column(evaluate, table):
     coded = table[["file", "speaker"]].assign(mood=table.emotion.factorize()[0])
+    assert "add --task classification" in evaluate(coded, "--encoder")[1]
     records, _ = evaluate(coded, "--task classification --encoder")
     assert [(r["target"], r["metric"]) for r in records.values()] == [("mood", "UAR")]
 
@@ -145,6 +146,7 @@ def test_a_speaker_column_is_kept_apart_unasked(evaluate, table):
     records, text = evaluate(table.assign(who=table.speaker + "!"), "--target who --encoder")
     assert records["eGeMAPS functionals + ridge", "who"]["score"] == 0
     assert "the column 'speaker' was taken" in text
+    assert "Found in one group only" in text
 
 
 def test_clips_without_a_label_are_neither_learnt_nor_scored(evaluate, table):
@@ -163,6 +165,23 @@ def test_clips_without_a_label_are_neither_learnt_nor_scored(evaluate, table):
         assert records["eGeMAPS statistics + ridge", target]["score"] == pytest.approx(
             expected, abs=1e-3
         )
+
+
+def test_rows_without_label_and_speaker_are_left_out(evaluate, table):
+    extra = pd.concat([table, table[["file"]][:3]])
+    records, text = evaluate(extra, "--target arousal --encoder")
+    assert "neither a label nor a group or fold: 3" in text
+    assert records == evaluate(table, "--target arousal --encoder")[0]
+
+
+def test_a_speaker_norm_model_predicts_from_a_table_only(table, tmp_path, capsys):
+    model = statistics_then(Ridge()).set_params(statisticsencoder__speaker_norm=True)
+    boaw.save_model(model.fit(table, table.arousal), tmp_path / "model")
+    table.to_csv(tmp_path / "clips.csv", index=False)
+    printed = predict(capsys, tmp_path / "model", tmp_path / "clips.csv")
+    assert printed.prediction.tolist() == pytest.approx(model.predict(table), abs=1e-4)
+    assert main(["predict", str(tmp_path / "model"), table.file[0]]) == 1
+    assert "table with file and speaker" in capsys.readouterr().err
 
 
 def test_only_the_ladder_is_given_the_unlabelled_training_clips(evaluate, table, monkeypatch):
@@ -189,6 +208,13 @@ def test_speaker_norm_scores_are_labelled(evaluate, table):
         ("eGeMAPS fisher (speaker_norm) + ridge", True),
     ]
     assert "uses each test speaker's other clips" in text
+
+
+def test_ridge_on_rows_centred_by_speaker_is_tuned_on_other_speakers(evaluate, table, monkeypatch):
+    sizes, fit = [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda self, X, y: sizes.append(len(y)) or fit(self, X, y))
+    evaluate(table, "--target arousal --split split --encoder mean --speaker-norm")
+    assert sizes == [8] * 16 + [16]  # eight penalties on each training speaker, then on both
 
 
 def test_tuning_sees_only_training_speakers(evaluate, table, monkeypatch):
@@ -224,7 +250,7 @@ def test_each_kind_of_pipeline_saves_and_predicts(
         boaw, "StrengthModelStack", partial(boaw.StrengthModelStack, [("bayes", GaussianNB())])
     )
     table.to_csv(tmp_path / "labels.csv", index=False)
-    corpus = read_corpus(LabelsFile(tmp_path / "labels.csv"), targets, None, None)
+    corpus = read_corpus(LabelsFile(tmp_path / "labels.csv"), targets, "speaker", None)
     extractor = methods.make_extractor("eGeMAPS", None)
     (features,) = methods.encodings("", extractor, [encoder], speaker_norm=False, tune=True)
     fitted = Experiment(corpus, [], seed=0).refit(Method(features, model), corpus.tasks[0])
@@ -252,7 +278,8 @@ def test_predict_takes_folders_tables_and_models_saved_from_python(table, tmp_pa
     boaw.save_model(model, tmp_path / "model")
     (tmp_path / "new").mkdir()
     shutil.copy(table.file[0], tmp_path / "new/a.WAV")
-    (tmp_path / "clips.csv").write_text("File;Start;End\nnew/a.WAV;0,1;0,4\n")
+    (tmp_path / "new/._a.WAV").write_text("left by macOS")
+    (tmp_path / "clips.csv").write_text("File;Start;End;Speaker\nnew/a.WAV;0,1;0,4;\n")
     printed = predict(capsys, tmp_path / "model", tmp_path / "new", tmp_path / "clips.csv")
     clips = pd.DataFrame({"file": table.file[0], "start": [0, 0.1], "end": [None, 0.4]})
     assert printed.prediction.tolist() == pytest.approx(model.predict(clips), abs=1e-4)
@@ -286,9 +313,12 @@ def test_all_unusable_audio_is_reported_before_any_extraction(
 
 def test_a_method_that_fails_does_not_cost_the_others(evaluate, table, monkeypatch):
     monkeypatch.setitem(methods.ENCODERS, "kmeans", (lambda: boaw.KMeansBoAW(-1), {}))
-    records, text = evaluate(table, "--target arousal --encoder kmeans mean", status=1)
+    monkeypatch.setattr(boaw, "DenseRegressor", lambda: Ridge(alpha=-1))
+    options = "--target arousal --encoder kmeans mean --model dense ridge"
+    records, text = evaluate(table, options, status=1)
     assert len(records) == 2
-    assert "eGeMAPS kmeans is left out" in text
+    assert "eGeMAPS kmeans + ridge is left out" in text
+    assert "eGeMAPS functionals + dense is left out" in text
 
 
 @pytest.mark.parametrize(

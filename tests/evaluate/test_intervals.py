@@ -42,16 +42,32 @@ def test_resampling_speakers_covers_the_truth_where_resampling_clips_does_not():
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
-def test_uar_equals_balanced_accuracy_also_in_draws_that_lack_a_class():
+def test_uar_equals_balanced_accuracy_on_the_draws_that_hold_every_class():
+    def oracle(true, predicted):
+        return balanced_accuracy_score(true, predicted) if "z" in true else np.nan
+
     rng = np.random.default_rng(0)
     true, predicted = rng.choice(["a", "b", "c"], (2, 40))
-    true[:2], predicted[:3] = "rare", ["rare", "never", "rare"]
-    shuffled = pd.Series(true, index=rng.permutation(40))
-    ours = bootstrap_interval(shuffled, predicted, np.arange(40) // 8, metric="uar", n_resamples=40)
-    theirs = bootstrap_interval(
-        true, predicted, np.arange(40) // 8, metric=balanced_accuracy_score, n_resamples=40
+    true[:2], predicted[:3] = "z", ["z", "x", "z"]
+    options = {"groups": np.arange(40) // 8, "n_resamples": 40}
+    ours = bootstrap_interval(
+        pd.Series(true, rng.permutation(40)), predicted, metric="uar", **options
     )
-    assert ours == pytest.approx(theirs)
+    assert ours == pytest.approx(bootstrap_interval(true, predicted, metric=oracle, **options))
+    assert bootstrap_interval([1, 2], [1.0, 2.0], metric="uar").score == 1
+
+
+@pytest.mark.parametrize(
+    ("true", "metric", "message"),
+    [
+        (["1", "2"], "uar", "both text, or both numbers"),
+        (["sad", "glad"], "ccc", 'metric="uar"'),
+        ([1, np.nan], "ccc", "leave those samples out"),
+    ],
+)
+def test_labels_that_do_not_suit_the_metric_are_refused(true, metric, message):
+    with pytest.raises(ValueError, match=message):
+        bootstrap_interval(true, [1, 2], metric=metric)
 
 
 def test_pairing_shows_a_gain_that_overlapping_intervals_hide():

@@ -38,7 +38,7 @@ def test_every_saved_form_reads_the_same(read, form, tmp_path):
     labels = read(SAVED_FORMS[form])
     clips = labels.clips()
     assert list(map(Path, clips.file)) == [tmp_path / "audio/ä.wav", tmp_path / "audio/b.wav"]
-    assert clips.speaker.tolist() == ["1", "2"]
+    assert labels.identifiers("speaker").tolist() == ["1", "2"]
     assert labels.classes("Mood").tolist() == ["müde", "wach"]
     assert labels.numbers("arousal").tolist() == [0.5, -1.25]
     assert labels.is_numeric("arousal")

@@ -1,4 +1,5 @@
 import pickle
+import pkgutil
 
 import numpy as np
 import pytest
@@ -25,6 +26,11 @@ def test_every_public_estimator_is_trusted():
     estimators = [c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)]
     assert len(estimators) > 10
     assert {f"{c.__module__}.{c.__name__}" for c in estimators} <= set(TRUSTED)
+
+
+@pytest.mark.parametrize("name", TRUSTED)
+def test_each_trusted_name_is_where_a_file_would_look_for_it(name):
+    assert pkgutil.resolve_name(name).__module__ == name.rpartition(".")[0]
 
 
 @pytest.mark.filterwarnings("error")

@@ -22,7 +22,7 @@ ENCODERS = [
 ]
 PREDICTORS = [
     boaw.DenseRegressor(n_units=16, max_epochs=8, learning_rate=0.03, dropout=0.1),
-    boaw.LadderRegressor(n_units=16, max_epochs=8, learning_rate=0.03),
+    boaw.LadderRegressor(n_units=16, max_epochs=8, learning_rate=0.03, dropout=0.1),
     boaw.StrengthModelStack([("bayes", GaussianNB()), ("ridge", RidgeClassifier())], cv=2),
     boaw.StrengthModelStack([("ridge", Ridge()), ("svr", SVR())], final_estimator=Ridge(), cv=2),
     boaw.StrengthModelStack([("bayes", GaussianNB())], features=boaw.StatisticsEncoder(), cv=2),

@@ -192,7 +192,7 @@ def defaults(corpus):
 
 def ladder(corpus):
     dense = study_network(DenseRegressor, corpus)
-    lab = {"dropout": 0.1, "input_dropout": 0.1, "reconstruction_weights": 1.0}
+    lab = {"dropout": 0.1, "input_dropout": 0.1, "reconstruction_weights": [1, 1, 1, 0]}
     papers = study_network(LadderRegressor, corpus, **lab)
     systems = {
         "autoencoder": AutoencoderBaseline(EPOCHS[corpus]),
@@ -200,6 +200,9 @@ def ladder(corpus):
         "multi-task": dense,
         "ladder, single-task": MultiOutputRegressor(papers),
         "ladder, multi-task": papers,
+        "ladder, multi-task, output rebuilt too": clone(papers).set_params(
+            reconstruction_weights=1
+        ),
         "ladder, multi-task, default dropout and weights": study_network(LadderRegressor, corpus),
     }
     by_target(corpus, ((name, scores(model, corpus)) for name, model in systems.items()))

@@ -128,7 +128,9 @@ def check_same_networks(X, y):
         DenseNetwork(X.shape[1], N_TARGETS, dropout=0),
         PlainDense(X.shape[1], 0, 0),
     )
-    ladder = LadderNetwork(X.shape[1], N_TARGETS, noise_std=0, dropout=0, input_dropout=0)
+    ladder = LadderNetwork(
+        X.shape[1], N_TARGETS, noise_std=0, dropout=0, input_dropout=0, reconstruction_weights=1
+    )
     plain_ladder = PlainLadder(X.shape[1], 0, 0)
     for source, copy in zip(dense.parameters(), plain_dense.parameters(), strict=True):
         copy.data = source.data

@@ -187,10 +187,10 @@ class LadderRegressor(NetworkRegressor):
         check_positive(self.noise_std, "noise_std", or_zero=True)
         check_flag(self.calibrate, "calibrate")
 
-    def _reconstruction_weights(self) -> list[float]:
+    def _reconstruction_weights(self) -> list[float] | None:
         weights = self.reconstruction_weights
         if isinstance(weights, str) and weights == "auto":
-            return [1.0, *[0.1] * self.n_layers, 0.0]
+            return None
         layers = "layer from the input to the output"
         return one_for_each(weights, "reconstruction_weights", self.n_layers + 2, layers).tolist()
 

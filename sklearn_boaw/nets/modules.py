@@ -94,8 +94,9 @@ class LadderNetwork(nn.Module):
         The widths of the input and of the output.
     n_layers, n_units, noise_std, dropout, input_dropout, combinator, input_combinator
         As for `LadderRegressor`, with the values of Busso's lab by default.
-    reconstruction_weights : float or sequence of float, default=1.0
-        One weight for all layers, or ``n_layers + 2`` from the input to the output.
+    reconstruction_weights : float or sequence of float, optional
+        One weight for all layers, or ``n_layers + 2`` from the input to the output. By default 1
+        for the input, 0.1 for each hidden layer and 0 for the output.
     generator : torch.Generator, optional
         The source of the first weights, noise and dropout; torch's global generator by default.
 
@@ -119,11 +120,14 @@ class LadderNetwork(nn.Module):
         input_dropout: float = 0.1,
         combinator: str = "mlp",
         input_combinator: str = "gaussian",
-        reconstruction_weights: float | Sequence[float] = 1.0,
+        reconstruction_weights: float | Sequence[float] | None = None,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
         widths = [n_features, *[n_units] * n_layers, n_targets]
+        if reconstruction_weights is None:
+            # Rebuilding the few output units pulls against the targets.
+            reconstruction_weights = [1.0, *[0.1] * n_layers, 0.0]
         self.reconstruction_weights = np.broadcast_to(reconstruction_weights, len(widths)).tolist()
         self.input_noise = Noise(noise_std, generator=generator)
         rates = [input_dropout, *[dropout] * n_layers]

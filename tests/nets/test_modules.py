@@ -142,12 +142,10 @@ def test_ladder_predictions_are_clean_and_independent_of_the_batch():
     np.testing.assert_allclose(found, module(X).detach(), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("network", "settings"), [(DenseNetwork, {}), (LadderNetwork, {"reconstruction_weights": 0.1})]
-)
-def test_the_modules_train_in_stock_skorch(network, settings):
+@pytest.mark.parametrize("network", [DenseNetwork, LadderNetwork])
+def test_the_modules_train_in_stock_skorch(network):
     net = skorch.NeuralNetRegressor(
-        make(network, dropout=0, **settings),
+        make(network, dropout=0),
         criterion=CCCLoss,
         optimizer=torch.optim.Adam,
         lr=0.03,

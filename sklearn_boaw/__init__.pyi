@@ -28,4 +28,4 @@ from .plots import ConcordanceDisplay as ConcordanceDisplay
 from .plots import TraceDisplay as TraceDisplay
 from .plots import TrainingCurveDisplay as TrainingCurveDisplay
 from .plots import WordUsageDisplay as WordUsageDisplay
-from .stacking import StrengthModelStack as StrengthModelStack
+from .stacking.stack import StrengthModelStack as StrengthModelStack

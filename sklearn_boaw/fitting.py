@@ -5,9 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_boaw.splits import take_rows
@@ -26,20 +30,41 @@ def seeded_clone(estimator: Any, random_state: Any) -> Any:
 
 
 def groups_for(estimator: Any, groups: np.ndarray | None) -> dict[str, np.ndarray]:
-    """Return `groups` as a keyword for `estimator`, if there are any and its ``fit`` takes them."""
-    return (
-        {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
-    )
+    """Return the keywords for ``fit`` that take `groups` to whatever needs them in `estimator`."""
+    if groups is None:
+        return {}
+    if has_fit_parameter(estimator, "groups"):
+        wanted = True
+    elif get_config()["enable_metadata_routing"]:
+        wanted = _requests_groups(estimator, "fit")
+    elif isinstance(estimator, Pipeline):
+        steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
+        return {
+            f"{name}__{key}": groups for name, step in steps for key in groups_for(step, groups)
+        }
+    else:
+        is_search = isinstance(estimator, GridSearchCV | RandomizedSearchCV)
+        wanted = is_search and _requests_groups(estimator.cv, "split")
+    return {"groups": groups} if wanted else {}
+
+
+def _requests_groups(consumer: Any, method: str) -> bool:
+    return bool(get_routing_for_object(consumer).consumes(method, ["groups"]))
+
+
+def for_targets(estimator: Any, y: np.ndarray) -> Any:
+    """Return `estimator`, or one of it for each target if it is a regressor that cannot take y."""
+    if y.ndim == 1 or not is_regressor(estimator):
+        return estimator
+    takes_y = get_tags(estimator).target_tags.multi_output and not np.isnan(y).any()
+    return estimator if takes_y else PerTargetRegressor(estimator)
 
 
 def fit_clone(estimator: Any, X: Any, y: np.ndarray, groups: np.ndarray | None = None) -> Any:
     """Fit a clone of `estimator`, or one a target if a regressor cannot take y whole."""
     if isinstance(estimator, FrozenEstimator):
         return estimator.fit(X, y)
-    if y.ndim == 2 and is_regressor(estimator):
-        gaps = np.isnan(y).any()
-        if gaps or not get_tags(estimator).target_tags.multi_output:
-            estimator = PerTargetRegressor(estimator)
+    estimator = for_targets(estimator, y)
     return clone(estimator).fit(X, y, **groups_for(estimator, groups))
 
 

@@ -15,6 +15,7 @@ from sklearn.model_selection import (
 )
 
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.tables import find_columns
 from sklearn_boaw.validation import check_count
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -32,9 +33,8 @@ def inner_groups(X: Any, groups: ArrayLike | None = None) -> np.ndarray | None:
     if isinstance(X, Segments):
         carried = [ids for ids in (X.speakers, X.recordings) if ids is not None]
     else:
-        columns = {str(column).strip().lower(): column for column in getattr(X, "columns", ())}
-        names = [columns[name] for name in ("speaker", "file") if name in columns]
-        carried = [np.asarray(X[name]).astype(str) for name in names]
+        labels = find_columns(X, ("speaker", "file")).values()
+        carried = [np.asarray(X[label]).astype(str) for label in labels]
     # A lone speaker cannot be held out, but that speaker's recordings can.
     return next((ids for ids in carried if len(set(ids)) > 1), carried[0] if carried else None)
 
@@ -50,8 +50,8 @@ def inner_splits(
     rows = np.arange(len(y))
     if groups is not None and groups.shape != rows.shape:
         raise ValueError(f"groups has shape {groups.shape}, but there are {len(y)} samples.")
-    if isinstance(cv, Integral):
-        cv = _folds(cv, y, groups, stratify)
+    if cv is None or isinstance(cv, Integral):
+        cv = _folds(5 if cv is None else cv, y, groups, stratify)
     with warnings.catch_warnings():
         # The groups may be ours, so the user would not know what this is about.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")

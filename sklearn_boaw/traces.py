@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.tables import find_columns
 
 # Real annotations end a little before or after their audio. More than this is a wrong hop or file.
 SLACK_STEPS, SLACK_SHARE = 5, 0.02
@@ -68,7 +69,7 @@ def recording_names(X: Any) -> np.ndarray | None:
     if isinstance(X, Segments):
         return X.recordings
     if hasattr(X, "columns"):
-        X = next((X[name] for name in X.columns if str(name).strip().lower() == "file"), None)
+        X = next((X[label] for label in find_columns(X, ["file"]).values()), None)
     if isinstance(X, Iterable) and all(isinstance(item, str | os.PathLike) for item in X):
         return np.array([os.fspath(item) for item in X])
     return None

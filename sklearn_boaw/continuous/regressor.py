@@ -118,13 +118,16 @@ class ContinuousRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         """
         if is_classifier(self.estimator):
             raise ValueError(f"estimator must be a regressor; got {self.estimator!r}.")
+        nested = self.estimator.get_params().items()
+        if self.causal and any(name.endswith("speaker_norm") and value for name, value in nested):
+            raise ValueError("speaker_norm uses later audio, so it excludes causal=True.")
         allowed = self._allowed_steps()
         steps = self._steps(X)
         labels = steps.align(y)
         groups = _recording_groups(steps.recordings, groups)
         self.postprocessing_ = self._learn_chains(allowed, steps, labels, groups) if allowed else []
         self.estimator_ = _fit_windows(self.estimator, steps.windows, labels, groups[steps.owners])
-        self.target_shape_ = labels.shape[1:]
+        self.target_shape_, self.frame_rate_ = labels.shape[1:], steps.recordings.frame_rate
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -134,6 +137,8 @@ class ContinuousRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         steps = self._steps(X)
+        if not np.isclose(rate := steps.recordings.frame_rate, self.frame_rate_, rtol=0.01):
+            raise ValueError(f"X has {rate} frames a second, but had {self.frame_rate_} in fit.")
         values = np.empty((len(steps.windows), int(np.prod(self.target_shape_))))
         if len(values):
             values[:] = np.reshape(self.estimator_.predict(steps.windows), values.shape)

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.cluster import KMeans
@@ -26,6 +27,7 @@ from sklearn_boaw.splits import inner_groups, inner_splits, take_rows
 from sklearn_boaw.validation import check_choice, check_count
 
 MAX_DICTIONARIES = 256
+_FEW_CLASSES = 10
 _FRAMES_PER_WORD = 2  # with fewer, a dictionary is little more than a copy of its frames
 
 
@@ -108,7 +110,8 @@ class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator
         X : Segments or sequence of arrays of shape (n_frames, n_features)
             The training samples.
         y : array of shape (n_samples,) or (n_samples, n_targets)
-            Their labels. The "cluster" strategy ignores them.
+            Their labels; an unlabelled sample, with NaN, is in no part. The "cluster" strategy
+            ignores them.
         groups : array of shape (n_samples,), optional
             What `cv` keeps apart. By default the speakers that X carries, else its recordings.
 
@@ -167,6 +170,12 @@ class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator
         """Their names, if the training input had any."""
         return self.encoders_[0].feature_names_in_
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of the default encoder too."""
+        if self.encoder is None and any(name.startswith("encoder__") for name in params):
+            self.encoder = self._encoder()
+        return super().set_params(**params)
+
     def _encoder(self) -> Any:
         return FisherVectorEncoder() if self.encoder is None else self.encoder
 
@@ -179,7 +188,10 @@ class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator
         classes, n_classes = self._classes(segments, y)
         if self.strategy == "label":
             return classes, n_classes
-        predicted = _svm_predictions(self._summaries(segments), classes, groups, self.cv)
+        known, predicted = np.flatnonzero(classes >= 0), np.full(len(classes), -1)
+        groups = None if groups is None else groups[known]
+        summaries = self._summaries(segments)[known]
+        predicted[known] = _svm_predictions(summaries, classes[known], groups, self.cv)
         if self.error_parts == "right_wrong":
             return np.where(predicted < 0, -1, predicted != classes), 2
         return np.where(predicted == classes, -1, predicted), n_classes
@@ -195,10 +207,13 @@ class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator
             )
         check_consistent_length(segments, y)
         labels = np.asarray(y).reshape(len(segments), -1)
-        if labels.shape[1] > 1 or type_of_target(labels, "y", raise_unknown=True) == "continuous":
+        known = ~pd.isna(labels).any(axis=1)
+        classes, labels = np.full(len(segments), -1), labels[known]
+        if _are_ratings(labels):
             values = scale(check_array(labels, dtype=np.float64, input_name="y"))
-            return _clusters(values, self.n_clusters, 0), self.n_clusters
-        names, classes = np.unique(labels[:, 0], return_inverse=True)
+            classes[known] = _clusters(values, self.n_clusters, 0)
+            return classes, self.n_clusters
+        names, classes[known] = np.unique(labels[:, 0], return_inverse=True)
         if len(names) > MAX_DICTIONARIES:
             raise ValueError(
                 f"y has {len(names)} classes, and the limit is {MAX_DICTIONARIES} dictionaries. "
@@ -211,6 +226,16 @@ class SubDictionaryEncoder(IndexedTransformer, MetaEstimatorMixin, BaseEstimator
         tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
         tags.target_tags.required = self.strategy != "cluster"
         return tags
+
+
+def _are_ratings(labels: np.ndarray) -> bool:
+    """Tell quantities from classes, even whole ones such as ages."""
+    if labels.shape[1] > 1:
+        return True
+    count, kind = len(set(labels[:, 0])), labels.dtype.kind
+    if count > _FEW_CLASSES and (kind == "f" or (kind in "iu" and count > len(labels) / 4)):
+        return True
+    return type_of_target(labels, "y", raise_unknown=True) == "continuous"
 
 
 def _count_frames(encoder: Any, samples: Segments) -> int:

@@ -26,7 +26,7 @@ _TRUSTED_BY_PACKAGE = {
         "nets.autoencoder.AutoencoderBoAW",
         "nets.dense.DenseRegressor",
         "nets.ladder.LadderRegressor",
-        "stacking.StrengthModelStack",
+        "stacking.stack.StrengthModelStack",
         "stacking.members.ScaledLinear",
         "stacking.members.Screened",
     ],

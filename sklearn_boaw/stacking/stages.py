@@ -1,6 +1,7 @@
 """The first stage of a stack: members fitted on views, and the scores that they hand on."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,26 +22,45 @@ def fit_on_blocks(estimator: Any, blocks: Sequence[Any], y: np.ndarray, groups: 
     return fit_clone(estimator, side_by_side(blocks), y, groups)
 
 
-def fit_stage(
-    members: Sequence[Member],
-    views: Mapping[str, Any],
-    inputs: Mapping[str, Any],
-    y: np.ndarray,
-    groups: np.ndarray | None,
-    classes: np.ndarray | None,
-) -> tuple[list[Member], dict[str, Any], dict[str, Any]]:
-    """Fit `views`, then `members`; return both, and what the views make of the input.
+@dataclass(frozen=True)
+class Stage:
+    """Unfitted members and views, and the samples to fit them to.
 
     `inputs` holds X under the name `INPUT`, and the matrices of any views fitted beforehand.
     """
-    views, matrices = fit_views(views, inputs[INPUT], y, groups)
-    inputs, fitted = {**inputs, **matrices}, []
-    for name, member, reads in members:
-        # As in scikit-learn's stacking, a regressor among classifiers learns the classes' numbers.
-        target = y if classes is None or is_classifier(member) else classes.searchsorted(y)
-        blocks = [inputs[view] for view in reads]
-        fitted.append((name, fit_on_blocks(member, blocks, target, groups), reads))
-    return fitted, views, matrices
+
+    members: Sequence[Member]
+    views: Mapping[str, Any]
+    inputs: dict[str, Any]
+    y: np.ndarray
+    groups: np.ndarray | None
+    classes: np.ndarray | None
+
+    def fit(self) -> tuple[list[Member], dict[str, Any], dict[str, Any]]:
+        """Fit the views, then the members; return both, and what the views make of the input."""
+        views, matrices = fit_views(self.views, self.inputs[INPUT], self.y, self.groups)
+        inputs, fitted = self.inputs | matrices, []
+        for name, member, reads in self.members:
+            target = self.y
+            if self.classes is not None and not is_classifier(member):
+                # As in scikit-learn's stacking, a regressor learns the classes' numbers.
+                target = self.classes.searchsorted(self.y)
+            blocks = [inputs[view] for view in reads]
+            fitted.append((name, fit_on_blocks(member, blocks, target, self.groups), reads))
+        return fitted, views, matrices
+
+    def held_out_scores(self, split: Split) -> np.ndarray:
+        """Score a split's held-out rows by views and members that saw only its training rows."""
+        train, held_out = map(self.of_rows, split)
+        members, views, _ = train.fit()
+        inputs = held_out.inputs | apply_views(views, held_out.inputs[INPUT])
+        return stage_scores(members, inputs, self.classes)
+
+    def of_rows(self, rows: np.ndarray) -> "Stage":
+        """Keep only some of the samples."""
+        inputs = {name: take_rows(X, rows) for name, X in self.inputs.items()}
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, inputs=inputs, y=self.y[rows], groups=groups)
 
 
 def stage_scores(
@@ -52,23 +72,6 @@ def stage_scores(
         for _, member, reads in members
     ]
     return np.column_stack(scores).astype(np.float64)
-
-
-def held_out_scores(
-    members: Sequence[Member],
-    views: Mapping[str, Any],
-    inputs: Mapping[str, Any],
-    y: np.ndarray,
-    groups: np.ndarray | None,
-    classes: np.ndarray | None,
-    split: Split,
-) -> np.ndarray:
-    """Score a split's held-out rows by views and members that saw only its training rows."""
-    train, held_out = ({name: take_rows(X, rows) for name, X in inputs.items()} for rows in split)
-    rows = split[0]
-    groups = None if groups is None else groups[rows]
-    members, views, _ = fit_stage(members, views, train, y[rows], groups, classes)
-    return stage_scores(members, held_out | apply_views(views, held_out[INPUT]), classes)
 
 
 def _scores(member: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:

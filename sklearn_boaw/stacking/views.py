@@ -8,12 +8,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import check_array, get_tags
 
 from sklearn_boaw.fitting import groups_for
 
 INPUT = "input"  # the view that is X itself
+_UNSUPERVISED = (
+    ColumnTransformer,
+    FeatureUnion,
+    FunctionTransformer,
+    PCA,
+    Pipeline,
+    StandardScaler,
+)
 
 
 def fit_views(
@@ -39,15 +51,18 @@ def apply_views(views: Mapping[str, Any], X: Any) -> dict[str, Any]:
 def ignores_labels(view: Any) -> bool:
     """Tell whether a transformer is known not to learn from y, so that one fit serves every fold.
 
-    Other transformers often use y without declaring it, so only our tags and stock ones count.
+    Many transformers use y without declaring it, ``SelectKBest`` among them. So only our own tags
+    count, beside a few stock transformers.
     """
     if isinstance(view, FrozenEstimator):
         return True
     parts = [view, *(part for part in view.get_params().values() if hasattr(part, "get_params"))]
     return all(
-        type(part).__module__.partition(".")[0] in ("sklearn", "sklearn_boaw")
-        and hasattr(part, "__sklearn_tags__")
-        and not get_tags(part).target_tags.required
+        type(part) in _UNSUPERVISED
+        or (
+            type(part).__module__.startswith("sklearn_boaw.")
+            and not get_tags(part).target_tags.required
+        )
         for part in parts
     )
 

@@ -271,3 +271,14 @@ def test_bad_data_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             model(postprocess=True).fit(recordings, traces)
+
+
+def test_another_frame_rate_and_a_view_of_the_future_are_refused(clips):
+    X = Segments.from_arrays(clips, speakers=[0] * 12, frame_rate=10)
+    y = [clip[:, 0] for clip in clips]
+    model = ContinuousRegressor(make_pipeline(StatisticsEncoder(), Ridge())).fit(X, y)
+    with pytest.raises(ValueError, match="100 frames a second, but had 10"):
+        model.predict(X.replace(frame_rate=100))
+    model.set_params(causal=True, estimator__statisticsencoder__speaker_norm=True)
+    with pytest.raises(ValueError, match="later audio"):
+        model.fit(X, y)

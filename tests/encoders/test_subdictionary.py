@@ -139,7 +139,19 @@ def test_bad_input_is_refused_and_never_taken_for_a_small_part():
         with pytest.raises(ValueError, match=message):
             SubDictionaryEncoder(**{"encoder": BAGS} | settings).fit(X, y)
     with pytest.raises(ValueError, match="the limit is 256"):
-        SubDictionaryEncoder(BAGS).fit(X * 8, np.arange(288))
+        SubDictionaryEncoder(BAGS).fit(X * 8, np.arange(288).astype(str))
     X[20][3, 1] = np.nan
     with pytest.raises(ValueError, match="sample 20 contains NaN"):
         SubDictionaryEncoder(BAGS).fit(X, KIND)
+
+
+@pytest.mark.parametrize("strategy", ["label", "error"])
+@pytest.mark.filterwarnings("ignore:Parts")
+def test_ages_are_ratings_and_unlabelled_samples_are_in_no_part(clips, strategy):
+    encoder = SubDictionaryEncoder(strategy=strategy, random_state=0).set_params(
+        encoder__n_components=2
+    )
+    ages = np.arange(20, 32)
+    assert len(encoder.fit(clips, ages).encoders_) == 2
+    encoder.fit(clips, np.append(np.nan, ages[1:]))
+    assert (len(encoder.encoders_), encoder.parts_[0]) == (2, -1)

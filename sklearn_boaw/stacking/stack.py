@@ -1,0 +1,331 @@
+"""Strength modelling: a second model that learns from the features and the first models' scores."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    is_classifier,
+    is_regressor,
+)
+from sklearn.utils import Bunch, Tags, check_array, column_or_1d, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sklearn_boaw.fitting import seeded_clone, side_by_side
+from sklearn_boaw.splits import Split, inner_groups, inner_splits, take_rows
+from sklearn_boaw.stacking.base import DelegatingEstimator
+from sklearn_boaw.stacking.members import default_final, default_members
+from sklearn_boaw.stacking.named import active_entries, named_entries, nested_params, take_params
+from sklearn_boaw.stacking.stages import (
+    Member,
+    Stage,
+    fit_on_blocks,
+    stage_scores,
+)
+from sklearn_boaw.stacking.views import (
+    INPUT,
+    apply_views,
+    fit_views,
+    holds_sequences,
+    ignores_labels,
+)
+from sklearn_boaw.tables import without_identifiers
+from sklearn_boaw.validation import check_flag
+
+
+def _final_has(method: str) -> Any:
+    return available_if(
+        lambda stack: hasattr(getattr(stack, "final_estimator_", stack._model()), method)
+    )
+
+
+class StrengthModelStack(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DelegatingEstimator):
+    """Fuse features and decisions: a final model learns from the features and the members' scores.
+
+    The scores that it learns from are out of fold, from folds that keep speakers apart, and a view
+    that uses the labels is fitted again in each fold. Members and views are then fitted to all the
+    data. The defaults standardise their input and balance the classes; estimators that you give
+    receive the features and the scores as they are.
+
+    Parameters
+    ----------
+    estimators : list of (name, estimator) or (name, estimator, view), optional
+        The members. One reads all the views side by side, unless it is tied to one by name; the
+        name ``"input"`` is X itself. A `FrozenEstimator` is never refitted, and ``"drop"`` leaves a
+        member out. By default ``svm``, ``adaboost``, ``forest`` and ``bayes``, of the stack's kind.
+    final_estimator : classifier or regressor, optional
+        It decides the stack's kind. By default a linear SVM classifier, in a
+        `~sklearn_boaw.stacking.members.ScaledLinear`.
+    features : transformer, or list of (name, transformer), optional
+        The views: what turns frames, audio files or anything else into matrices. A search reaches
+        them as ``features__parameter`` or ``features__name__parameter``. None takes X as a matrix.
+    passthrough : bool, default=True
+        Give the final estimator the features after the scores. False fuses the decisions alone.
+    cv : int, splitter or list of splits, default=5
+        A number gives folds that keep groups apart, stratified for a classifier. With a fixed
+        train/development split, the final estimator learns from the development samples.
+    n_jobs : int, optional
+        How many folds are fitted at once.
+    random_state : int or RandomState, optional
+        Seeds the members, views and final estimator that have no seed of their own.
+
+    Attributes
+    ----------
+    members_ : list of (name, estimator, list of str)
+        The fitted members, each with the names of the views that it reads.
+    named_estimators_ : Bunch
+        The same members by name.
+    views_ : dict
+        The fitted transformers by name. A lone one is called ``"features"``.
+    final_estimator_ : estimator
+    classes_ : array of shape (n_classes,)
+        For a classifier.
+    n_features_in_ : int
+        The columns of X, or what the first view reports.
+
+    Examples
+    --------
+    >>> from sklearn_boaw import Segments, StatisticsEncoder
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile(["cold", "well"], 12)
+    >>> clips = [rng.normal(float(label == "cold"), 1, (50, 4)) for label in y]
+    >>> X = Segments.from_arrays(clips, speakers=np.arange(24) // 8)
+    >>> stack = StrengthModelStack(features=StatisticsEncoder(), random_state=0)
+    >>> stack.fit(X[:16], y[:16]).score(X[16:], y[16:])
+    1.0
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        final_estimator: Any = None,
+        features: Any = None,
+        passthrough: bool = True,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.features = features
+        self.passthrough = passthrough
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit both stages.
+
+        Parameters
+        ----------
+        X : matrix, or whatever `features` takes
+        y : array of shape (n_samples,), or (n_samples, n_targets) for regression
+        groups : array of shape (n_samples,), optional
+            What the folds keep apart. By default the speakers that X carries, else its recordings.
+        """
+        check_flag(self.passthrough, "passthrough")
+        views = self._checked_views()
+        members = self._checked_members(views)
+        groups = inner_groups(X, groups)
+        X, y = indexable(self._checked_input(X, reset=True), self._checked_target(y))
+        classes = self._classes()
+        splits = inner_splits(self.cv, y, groups, stratify=classes is not None)
+        if classes is not None:
+            _check_classes_can_be_held_out(y, splits)
+
+        unsupervised = {name: view for name, view in views.items() if ignores_labels(view)}
+        supervised = {name: view for name, view in views.items() if name not in unsupervised}
+        fitted_once, inputs = fit_views(unsupervised, X, y, groups)
+        stage = Stage(members, supervised, inputs | {INPUT: X}, y, groups, classes)
+        tasks = [delayed(stage.fit)(), *map(delayed(stage.held_out_scores), splits)]
+        (self.members_, fitted_last, matrices), *fold_scores = Parallel(self.n_jobs)(tasks)
+        self.views_ = {name: (fitted_once | fitted_last)[name] for name in views}
+        if width := getattr(next(iter(self.views_.values()), None), "n_features_in_", None):
+            self.n_features_in_ = width
+
+        rows, scores = _mean_by_row(splits, fold_scores)
+        self._fit_final(stage, matrices, rows, scores)
+        return self
+
+    def _fit_final(
+        self, stage: Stage, matrices: dict[str, Any], rows: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """Fit the final estimator to the `rows` that have out-of-fold `scores`."""
+        blocks = self._passed_through(stage.inputs | matrices)
+        if len(rows) < len(stage.y):
+            blocks, stage = [take_rows(block, rows) for block in blocks], stage.of_rows(rows)
+        final = seeded_clone(self._model(), self.random_state)
+        self.final_estimator_ = fit_on_blocks(final, [scores, *blocks], stage.y, stage.groups)
+        self._n_features_out = sum(block.shape[1] for block in [scores, *blocks])
+
+    def transform(self, X: Any) -> Any:
+        """Return what the final estimator reads: the members' scores, then the features.
+
+        A classifier's scores are its probabilities, else its decision function, else its
+        predictions. With two classes there is one column, for the second class.
+        """
+        return self._fuse(X)
+
+    def _fuse(self, X: Any) -> Any:
+        check_is_fitted(self, "final_estimator_")
+        X = self._checked_input(X, reset=False)
+        inputs = apply_views(self.views_, X) | {INPUT: X}
+        scores = stage_scores(self.members_, inputs, self._classes())
+        return side_by_side([scores, *self._passed_through(inputs)])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict a class, or one or several values, for each sample."""
+        fused = self._fuse(X)
+        return self.final_estimator_.predict(fused)
+
+    @_final_has("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the final estimator's probability for each class."""
+        fused = self._fuse(X)
+        return self.final_estimator_.predict_proba(fused)
+
+    @_final_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the final estimator's decision function."""
+        fused = self._fuse(X)
+        return self.final_estimator_.decision_function(fused)
+
+    @property
+    def named_estimators_(self) -> Bunch:
+        """The fitted members by name."""
+        return Bunch(**{name: member for name, member, _ in self.members_})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; with `deep`, those of every member and view, the defaults too."""
+        params = super().get_params(deep)
+        if not deep:
+            return params
+        return (
+            nested_params([("final_estimator", self._model()), *named_entries(self._members())])
+            | nested_params(named_entries(self.features), "features__")
+            | params
+        )
+
+    def set_params(self, **params: Any) -> Self:
+        """Set any of the parameters that `get_params` lists."""
+        # First, since they decide which nested parameters there are.
+        own = {name: params.pop(name) for name in self.get_params(deep=False) if name in params}
+        super().set_params(**own)
+        if any(name.startswith("final_estimator__") for name in params):
+            self.final_estimator = self._model()
+        for parameter, entries, prefix in (
+            ("estimators", self._members(), ""),
+            ("features", self.features, "features__"),
+        ):
+            n_params = len(params)
+            updated = take_params(named_entries(entries), params, prefix)
+            if len(params) < n_params:
+                setattr(self, parameter, updated)
+        return super().set_params(**params)
+
+    def _model(self) -> Any:
+        return default_final() if self.final_estimator is None else self.final_estimator
+
+    def _members(self) -> Any:
+        if self.estimators is None:
+            return default_members(classifier=is_classifier(self._model()))
+        return self.estimators
+
+    def _classes(self) -> np.ndarray | None:
+        return self.classes_ if is_classifier(self._model()) else None
+
+    def _passed_through(self, inputs: dict[str, Any]) -> list[Any]:
+        return [inputs[name] for name in self.views_ or [INPUT]] if self.passthrough else []
+
+    def _checked_views(self) -> dict[str, Any]:
+        if self.features is None:
+            return {}
+        named = [("features", self.features)] if hasattr(self.features, "fit") else self.features
+        entries = active_entries(named, "features", [INPUT])
+        return {name: seeded_clone(view, self.random_state) for name, view in entries}
+
+    def _checked_members(self, views: dict[str, Any]) -> list[Member]:
+        if not (is_classifier(self._model()) or is_regressor(self._model())):
+            raise ValueError("final_estimator must be a classifier or a regressor.")
+        entries = active_entries(self._members(), "estimators", self.get_params(deep=False))
+        members = []
+        for name, member, *reads in entries:
+            if is_classifier(member) and not is_classifier(self._model()):
+                raise ValueError(f"{name!r} is a classifier, but final_estimator is a regressor.")
+            if not all(view in (*views, INPUT) for view in reads):
+                raise ValueError(
+                    f"{name!r} is tied to {reads[0]!r}, but the views are {[*views, INPUT]}."
+                )
+            reads = reads or list(views) or [INPUT]
+            members.append((name, seeded_clone(member, self.random_state), reads))
+        return members
+
+    def _checked_input(self, X: Any, *, reset: bool) -> Any:
+        if self.features is not None:
+            return X
+        given, X = X, without_identifiers(X)
+        only_identifiers = X is not given and not X.shape[1]
+        if only_identifiers or holds_sequences(X):
+            if not self.passthrough and self.estimators is not None:
+                return given  # the members may well take it
+            raise ValueError(
+                "X is not a matrix of numbers. Say how to make one, as in "
+                "features=FisherVectorEncoder() for frames, or "
+                "features=make_pipeline(OpenSmileExtractor(), FisherVectorEncoder()) for files."
+            )
+        matrix = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=reset)
+        return X if hasattr(X, "columns") else matrix
+
+    def _checked_target(self, y: Any) -> np.ndarray:
+        if y is None:
+            raise ValueError(
+                "StrengthModelStack requires y to be passed, but the target y is None."
+            )
+        if not is_classifier(self._model()):
+            return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        if type_of_target(y, "y", raise_unknown=True).startswith("continuous"):
+            raise ValueError(
+                "Unknown label type: y is continuous, but the stack is a classifier. For "
+                "regression, pass a regressor such as final_estimator=RidgeCV()."
+            )
+        y = column_or_1d(y, warn=True)
+        self.classes_ = np.unique(y)
+        return y
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.estimator_type == "regressor"
+        tags.input_tags.three_d_array = self.features is not None
+        if self.features is None:
+            readers = [entry[1] for entry in named_entries(self._members()) if entry[1] != "drop"]
+            readers += [self._model()] if self.passthrough else []
+            takes = [get_tags(reader).input_tags for reader in readers]
+            tags.input_tags.sparse = all(reader.sparse for reader in takes)
+            tags.input_tags.allow_nan = all(reader.allow_nan for reader in takes)
+        return tags
+
+
+def _check_classes_can_be_held_out(y: np.ndarray, splits: list[Split]) -> None:
+    for train, _ in splits:
+        if len(classes := np.unique(y[train])) < 2:
+            raise ValueError(
+                f"An inner fold would train on only one class, {classes}. The folds keep speakers "
+                "apart, so the training data need two classes that two or more speakers have."
+            )
+
+
+def _mean_by_row(splits: list[Split], scores: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that were held out, and their mean scores: repeated folds give several."""
+    held_out = np.concatenate([rows for _, rows in splits])
+    rows, positions, counts = np.unique(held_out, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(rows), scores[0].shape[1]))
+    np.add.at(sums, positions, np.concatenate(scores))
+    return rows, sums / counts[:, None]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from sklearn_boaw.audio.clips import MAX_CHANNELS, Clip, not_a_file
 from sklearn_boaw.core.segments import Segments
+from sklearn_boaw.tables import find_columns
 
 COLUMNS = ("file", "audio", "sample_rate", "start", "end", "speaker")
 FORMS = (
@@ -65,7 +66,8 @@ def as_table(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.MultiIndex):
         table = X.to_frame(index=False)
     elif isinstance(X, pd.DataFrame):
-        levels = [name for name in X.index.names if _plain(name) in COLUMNS and name not in X]
+        indexed = find_columns(X.index[:0].to_frame(), COLUMNS)
+        levels = [indexed[name] for name in indexed if name not in find_columns(X, COLUMNS)]
         table = X.reset_index(levels) if levels else X
     elif hasattr(X, "columns"):
         table = pd.DataFrame({label: list(X[label]) for label in X.columns})
@@ -78,7 +80,7 @@ def as_table(X: Any) -> pd.DataFrame:
 
 def column_labels(table: pd.DataFrame) -> dict[str, Any]:
     """Find the table's labels for the columns that describe audio, in any letter case."""
-    labels = {_plain(label): label for label in table.columns if _plain(label) in COLUMNS}
+    labels = find_columns(table, COLUMNS)
     if table.shape[1] == 1 and not labels:
         return {"file": table.columns[0]}
     return labels
@@ -90,10 +92,6 @@ def source_column(table: pd.DataFrame) -> str:
         if name in column_labels(table):
             return name
     raise ValueError(f"X must be {FORMS}; its columns are {list(table.columns)[:10]}.")
-
-
-def _plain(label: Any) -> str:
-    return str(label).strip().lower()
 
 
 def _as_list(X: Any) -> list[Any]:

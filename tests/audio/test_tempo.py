@@ -62,6 +62,24 @@ def test_inner_splits_keep_copies_with_originals_without_speakers(X):
     assert_array_equal(np.unique(groups, return_inverse=True)[1], [0, 1] * 3)
 
 
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    ("columns", "groups", "expected"),
+    [
+        (["file"], None, [0, 1, 2]),
+        (["file", "speaker"], None, [0, 0, 1]),
+        (["file", "speaker"], [5, 7, 7], [0, 1, 1]),
+    ],
+)
+def test_groups_reach_a_step_that_sees_only_a_matrix(routing, columns, groups, expected, speech):
+    X = speech.data.loc[[0, 3, 4], columns]
+    with sklearn.config_context(enable_metadata_routing=routing):
+        last = Witness().set_fit_request(groups=True) if routing else Witness()
+        model = TempoAugmented(make_pipeline(OpenSmileExtractor("IS09", level="functionals"), last))
+        seen = model.fit(X, [0, 1, 2], groups=groups).estimator_[-1].groups_
+    assert_array_equal(np.unique(seen, return_inverse=True)[1], expected * 3)
+
+
 def test_routed_groups_are_repeated():
     with sklearn.config_context(enable_metadata_routing=True):
         model = TempoAugmented(Witness().set_fit_request(groups="team"), tempos=[1, 1.2])

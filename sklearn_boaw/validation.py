@@ -40,3 +40,9 @@ def check_enough(n_frames: int, count: int, name: str, max_frames: int | None) -
             f"{name}={count} needs at least as many frames to learn from, but there are "
             f"{n_frames} sampled frame(s). Lower {name} or {advice}."
         )
+
+
+def check_fraction(value: object, name: str) -> None:
+    """Raise unless `value` is at least 0 and below 1."""
+    if not 0 <= check_scalar(value, name, Real) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1; got {value}.")

@@ -4,6 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+# torch's idle threads would spin, which slows parallel test workers many times over.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 @pytest.fixture(scope="session")
 def corpus():

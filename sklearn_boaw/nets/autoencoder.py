@@ -13,10 +13,15 @@ from sklearn_boaw.encoders.bags import BagEncoder
 from sklearn_boaw.encoders.base import Coder
 from sklearn_boaw.nets.autoencoder_codes import ACTIVATIONS, Weights, make_coder, split_network
 from sklearn_boaw.nets.autoencoder_inputs import Whitener
-from sklearn_boaw.nets.regressor import check_fraction
 from sklearn_boaw.nets.rows import chunks
 from sklearn_boaw.splits import inner_groups
-from sklearn_boaw.validation import check_choice, check_count, check_enough, check_positive
+from sklearn_boaw.validation import (
+    check_choice,
+    check_count,
+    check_enough,
+    check_fraction,
+    check_positive,
+)
 
 _PROBE_FRAMES = 4096
 _PROBE_HITS = 16  # how often the average word is among the best of a probe's frames, at least

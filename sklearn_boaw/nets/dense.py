@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_boaw.nets.forward import ACTIVATIONS, forward
-from sklearn_boaw.nets.regressor import NetworkRegressor, check_fraction, one_for_each
-from sklearn_boaw.validation import check_choice, check_flag
+from sklearn_boaw.nets.regressor import NetworkRegressor, one_for_each
+from sklearn_boaw.validation import check_choice, check_flag, check_fraction
 
 if TYPE_CHECKING:
     import torch

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from numbers import Real
 from types import NoneType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import (
     Tags,
     check_array,
@@ -23,7 +23,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_boaw.nets.rows import StandardizedRows, chunks, learn_scaling, standardize
 from sklearn_boaw.splits import inner_groups
-from sklearn_boaw.validation import check_choice, check_count, check_positive
+from sklearn_boaw.tables import without_identifiers
+from sklearn_boaw.validation import check_choice, check_count, check_fraction, check_positive
 
 if TYPE_CHECKING:
     import torch
@@ -58,6 +59,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
     random_state: Any
     verbose: bool
 
+    __metadata_request__fit: ClassVar = {"groups": True}
     _uses_unlabelled_rows: ClassVar[bool]
     _wide_input_dropout: ClassVar[float]
 
@@ -124,8 +126,6 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         if X_val is not None:
             validation = self._check_validation_set(X_val, y_val, targets.shape[1])
         elif held_out is not None:
-            _require_labels(targets[rows], "the training groups")
-            _require_labels(targets[held_out], "the validation groups")
             validation = X, targets, held_out
 
         input_scaling = learn_scaling(X, rows)
@@ -161,6 +161,18 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         predicted = self._outputs(X) * self.target_scale_ + self.target_mean_
         return predicted[:, 0] if self.flat_target_ else predicted
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R² over the labels that are not NaN, averaged over the targets."""
+        predicted = self.predict(X)
+        predicted = predicted.reshape(len(predicted), -1)
+        labels = _check_targets(y, "y").reshape(predicted.shape)
+        weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight)
+        scores = [
+            r2_score(true[known], values[known], sample_weight=weights[known])
+            for true, values, known in zip(labels.T, predicted.T, ~np.isnan(labels.T), strict=True)
+        ]
+        return float(np.mean(scores))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -174,7 +186,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
     def _check_inputs(self, X: Any, *, reset: bool) -> Any:
         return validate_data(
             self,
-            _without_identifiers(X),
+            without_identifiers(X),
             reset=reset,
             accept_sparse="csr",
             dtype=[np.float64, np.float32],
@@ -237,12 +249,15 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
             return np.flatnonzero(usable), None
         codes = np.unique(groups.astype(str), return_inverse=True)[1].reshape(len(targets))
         candidates = np.unique(codes[labelled])
-        if len(candidates) < 2:
-            return np.flatnonzero(usable), None
-        n_held_out = min(math.ceil(self.validation_fraction * len(candidates)), len(candidates) - 1)
         order = check_random_state(self.random_state).permutation(candidates)
-        held_out = np.isin(codes, order[:n_held_out])
-        return np.flatnonzero(usable & ~held_out), np.flatnonzero(labelled & held_out)
+        wanted = min(math.ceil(self.validation_fraction * len(order)), len(order) - 1)
+        # CCC cannot choose an epoch on labels that hardly vary, such as one speaker's age.
+        enough = _spreads(targets) / 2
+        for count in range(max(wanted, 1), max(wanted, len(order) // 2) + 1):
+            held_out = np.isin(codes, order[:count])
+            if all((_spreads(targets[side]) >= enough).all() for side in (held_out, ~held_out)):
+                return np.flatnonzero(usable & ~held_out), np.flatnonzero(labelled & held_out)
+        return np.flatnonzero(usable), None
 
     def _train(self, training: Scaled, validation: Scaled | None) -> None:
         from sklearn_boaw.nets.layers import max_norm_constraint
@@ -290,12 +305,6 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metaclas
         return lambda epoch: min(1.0, (max_epochs - epoch) / (max_epochs - hold))
 
 
-def check_fraction(value: object, name: str) -> None:
-    """Raise unless `value` is at least 0 and below 1."""
-    if not 0 <= check_scalar(value, name, Real) < 1:
-        raise ValueError(f"{name} must be at least 0 and below 1; got {value}.")
-
-
 def one_for_each(values: Any, name: str, count: int, what: str) -> np.ndarray:
     """Return `count` numbers, none negative, from one number or from a sequence of that length."""
     array = np.asarray(values)
@@ -311,10 +320,9 @@ def one_for_each(values: Any, name: str, count: int, what: str) -> np.ndarray:
     return np.broadcast_to(array, count).astype(float)
 
 
-def _without_identifiers(X: Any) -> Any:
-    columns = list(getattr(X, "columns", ()))
-    features = [name for name in columns if str(name).strip().lower() not in ("speaker", "file")]
-    return X if len(features) == len(columns) else X[features]
+def _spreads(targets: np.ndarray) -> np.ndarray:
+    """Give the deviation of each target's labels, or NaN where there are fewer than two."""
+    return np.ma.masked_invalid(targets).std(axis=0, ddof=1).filled(np.nan)
 
 
 def _check_targets(y: Any, name: str) -> np.ndarray:

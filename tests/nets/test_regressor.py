@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from skorch.callbacks import Callback, LRScheduler
 
@@ -233,3 +234,20 @@ def test_a_bad_parameter_is_named(model, setting):
 def test_bad_data_is_explained(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(**{"X": X, "y": Y} | arguments)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_validation_labels_always_vary(model, seed):
+    """One speaker's age gives every epoch a CCC of 0, and a lone clip gives none."""
+    speakers = np.append(np.arange(89) // 18, 9)
+    ages = np.array([20, 60, 25, 70, 45, 0, 0, 0, 0, 30])[speakers]
+    history = model.set_params(random_state=seed).fit(X, ages, groups=speakers).history_
+    assert all(abs(epoch.get("valid_score", 1)) > 1e-6 for epoch in history)
+
+
+def test_score_skips_missing_labels(model):
+    gaps = np.where(np.arange(90)[:, None] % [2, 3], Y, np.nan)
+    predicted = model.fit(X, gaps).predict(X)
+    known = ~np.isnan(gaps)
+    expected = [r2_score(Y[known[:, k], k], predicted[known[:, k], k]) for k in (0, 1)]
+    assert model.score(X, gaps) == pytest.approx(np.mean(expected))

@@ -41,9 +41,9 @@ class Start(skorch.callbacks.Callback):
 
 def training_row(clips):
     ours, theirs, start = Stopwatch(), Stopwatch(), Start()
-    settings = {"max_frames": N_FRAMES, "validation_fraction": None, "max_epochs": 4}
-    encoder = AutoencoderBoAW(N_WORDS, **settings, callbacks=[ours, start], random_state=0)
-    encoder.fit(clips)
+    settings = {"max_frames": N_FRAMES, "validation_fraction": None, "noise_std": 1.0}
+    encoder = AutoencoderBoAW(N_WORDS, **settings, max_epochs=4, callbacks=[ours, start])
+    encoder.set_params(random_state=0).fit(clips)
     plain = PlainAutoencoder(encoder.n_features_in_)
     plain.load_state_dict(start.state)
     net = skorch.NeuralNetRegressor(

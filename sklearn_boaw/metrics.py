@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -187,8 +187,9 @@ class _Pairs(NamedTuple):
     weights: Any
     owners: Any
 
-    def take(self, rows: np.ndarray) -> Self:
-        return self._make(None if values is None else values[rows] for values in self)
+    def take(self, rows: np.ndarray) -> "_Pairs":
+        weights, owners = (None if values is None else values[rows] for values in self[2:])
+        return _Pairs(self.y[rows], self.p[rows], weights, owners)
 
     def ccc(self, formula: str) -> float:
         if len(self.y) < 2:

@@ -13,8 +13,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from sklearn_boaw.evaluate.corpus import Corpus, Task
-from sklearn_boaw.evaluate.methods import Features, Grid, Steps, make_model, suits
-from sklearn_boaw.fitting import groups_for, seeded_clone
+from sklearn_boaw.evaluate.methods import NETWORKS, Features, Grid, Steps, make_model, suits
+from sklearn_boaw.fitting import for_targets, groups_for, seeded_clone
 from sklearn_boaw.metrics import CCCScorer
 from sklearn_boaw.splits import Split, inner_splits
 
@@ -95,8 +95,10 @@ class Experiment:
             steps, view = [], Pipeline(steps)
         model, grid = make_model(method.model, task, method.features, view)
         grid = grid | method.features.grid
+        if method.model not in NETWORKS:  # they take missing labels as they come
+            model = for_targets(model, y)
         pipeline = self._pipeline([*steps, ("model", model)])
-        extras = {f"model__{key}": value for key, value in groups_for(model, groups).items()}
+        extras = groups_for(pipeline, groups)
         if not grid:
             return pipeline.fit(X, y, **extras)
         search = GridSearchCV(

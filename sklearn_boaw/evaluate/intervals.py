@@ -145,7 +145,8 @@ def resampled_scores(
     if len(set(lengths)) > 1:
         raise ValueError(f"The labels, predictions and groups differ in length: {lengths}.")
     score, (true, *predictions) = _prepare(metric, [y_true, *systems])
-    samples = chain([slice(None)], _draws(speakers, n_resamples, check_random_state(random_state)))
+    draws = _draws(speakers, n_resamples, check_random_state(random_state))
+    samples = chain([np.arange(len(true))], draws)
     return np.transpose([[score(true[rows], p[rows]) for p in predictions] for rows in samples])
 
 

@@ -55,7 +55,7 @@ class LabelsFile:
         unlabelled = np.all([self._labels(name).isna() for name in targets], axis=0)
         unplaced = unlabelled & np.any([self._cells(name) == "" for name in roles], axis=0)
         self.table = self.table[~unplaced]
-        return np.count_nonzero(unplaced)
+        return int(unplaced.sum())
 
     def clips(self) -> pd.DataFrame:
         """Return the audio: ``file``, which is relative to this file, ``start`` and ``end``."""

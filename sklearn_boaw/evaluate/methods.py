@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils import get_tags
 
 import sklearn_boaw as boaw
 from sklearn_boaw.evaluate.corpus import Task
-from sklearn_boaw.fitting import PerTargetRegressor
 from sklearn_boaw.stacking.members import CLIP, ScaledLinear, default_members
 
 Steps = list[tuple[str, Any]]
@@ -36,7 +34,11 @@ ENCODERS: dict[str, tuple[Callable[[], Any], Grid]] = {
         {"encoder__n_components": [4, 16, 64]},
     ),
 }
-SPEAKER_NORMS = {False: "", "frames": " (speaker_norm=frames)", True: " (speaker_norm)"}
+SPEAKER_NORMS: dict[bool | str, str] = {
+    False: "",
+    "frames": " (speaker_norm=frames)",
+    True: " (speaker_norm)",
+}
 NETWORKS = ["dense", "ladder"]
 MODELS = ["ridge", "svm", "stack", *NETWORKS]
 BASELINE_MODEL = "ridge"
@@ -98,7 +100,7 @@ def make_model(name: str, task: Task, features: Features, view: Any) -> tuple[An
 
     `view` is an encoder for the stack to fit in its own folds, or None.
     """
-    if name in NETWORKS:  # they take missing labels as they come
+    if name in NETWORKS:
         return boaw.DenseRegressor() if name == "dense" else boaw.LadderRegressor(), {}
     classes, grid = task.is_classification, {}
     if name == "svm":
@@ -112,9 +114,6 @@ def make_model(name: str, task: Task, features: Features, view: Any) -> tuple[An
         grid = {"__alpha": np.logspace(-2, 5, 8).tolist()}
     else:
         model = _ridge(task)
-    gaps = (task.known != task.known[:, :1]).any()
-    if task.y.ndim == 2 and (gaps or not get_tags(model).target_tags.multi_output):
-        return PerTargetRegressor(model), grid
     return model, grid
 
 

@@ -66,6 +66,7 @@ class ComparisonDisplay(Display):
             self.points_.append(points)
             panel.set(title=target, xlabel=rows["metric"].iloc[0], ylim=(len(models) - 0.5, -0.5))
             panel.set_yticks(range(len(models)), models)
+            panel.locator_params(axis="x", nbins=4)
             panel.tick_params(axis="y", length=0)
             panel.grid(axis="y", color="0.92")
         return self

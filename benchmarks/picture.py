@@ -8,9 +8,9 @@ from sklearn_boaw import ComparisonDisplay
 METHODS = {
     "ComParE functionals + ridge": "6,373 functionals (baseline)",
     "ComParE kmeans + ridge": "Bag of audio words",
-    "ComParE autoencoder + ridge": "Autoencoder bag",
     "ComParE fisher + ridge": "Fisher vectors",
-    "ComParE fisher + stack": "Strength-model stack",
+    "ComParE subdictionary + ridge": "Sub-dictionaries",
+    "ComParE fisher + stack": "Stack on Fisher vectors",
     "pretrained mean + ridge": "Mean of pretrained frames",
 }
 PANELS = {

@@ -1,4 +1,4 @@
-"""Every method on every corpus of labelled clips, through ``boaw evaluate``.
+"""The methods on every corpus of labelled clips, through ``boaw evaluate``.
 
 Each command's records are kept under BOAW_CACHE, so that an interrupted run goes on where it
 stopped. Delete the ``comparison`` folder there to start afresh.
@@ -22,7 +22,6 @@ CORPORA = {
 METHODS = [
     "--encoder statistics sampled kmeans vlad",
     "--encoder fisher --speaker-norm",
-    "--encoder autoencoder",
     "--encoder subdictionary",
     "--encoder fisher --model svm stack",
     "--encoder --model dense ladder",

@@ -137,7 +137,8 @@ class ContinuousRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         steps = self._steps(X)
-        if not np.isclose(rate := steps.recordings.frame_rate, self.frame_rate_, rtol=0.01):
+        rate = steps.recordings.frame_rate
+        if rate and self.frame_rate_ and abs(rate / self.frame_rate_ - 1) > 0.01:
             raise ValueError(f"X has {rate} frames a second, but had {self.frame_rate_} in fit.")
         values = np.empty((len(steps.windows), int(np.prod(self.target_shape_))))
         if len(values):

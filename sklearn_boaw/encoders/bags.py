@@ -2,6 +2,7 @@
 
 import threading
 from abc import abstractmethod
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -84,7 +85,11 @@ class BagEncoder(FrameEncoder):
         groups, columns = self.feature_groups, np.arange(self.n_features_in_)
         if groups is None:
             groups = [columns]
-        elif isinstance(groups, str) or not np.iterable(groups) or not len(groups):
+        elif (
+            isinstance(groups, str)
+            or not isinstance(groups, Sequence | np.ndarray)
+            or not len(groups)
+        ):
             raise ValueError(f"feature_groups must be a list such as [65, 65]; got {groups!r}.")
         elif all(isinstance(group, Integral) for group in groups):
             if sum(groups) != len(columns) or min(groups) < 1:
@@ -101,7 +106,7 @@ class BagEncoder(FrameEncoder):
         try:
             columns = np.arange(self.n_features_in_)[index]
         except IndexError:
-            columns = np.empty(0)
+            columns = np.empty(0, int)
         if not len(columns):
             raise ValueError(
                 f"{group!r} in feature_groups does not select from {self.n_features_in_} features."

@@ -1,7 +1,7 @@
 """Turning every accepted form of input into Segments."""
 
 import os
-from collections.abc import Iterator, ValuesView
+from collections.abc import Iterator, Sized, ValuesView
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def as_sequences(X: Any) -> Segments | None:
         raise ValueError(
             f"X is a {type(X).__name__}, which cannot be split into folds: pass list(X)."
         )
-    shape = getattr(X, "shape", (len(X),) if isinstance(X, list | tuple) else ())
+    shape: tuple[int, ...] = getattr(X, "shape", (len(X),) if isinstance(X, list | tuple) else ())
     if len(shape) == 3 and np.asarray(X).flags.c_contiguous:
         frames = np.asanyarray(X).reshape(shape[0] * shape[1], shape[2])
         return Segments.from_lengths(frames, np.full(shape[0], shape[1]))
@@ -56,7 +56,7 @@ def _are_table_rows(samples: list[Any]) -> bool:
     """Tell numbers, or equally long rows of them, from what is meant as sequences of frames."""
     if not samples or _holds_rows(samples[0]):
         return False
-    lengths = {len(sample) if np.iterable(sample) else None for sample in samples}
+    lengths = {len(sample) if isinstance(sample, Sized) else None for sample in samples}
     return len(lengths) == 1 and lengths != {0}
 
 

@@ -226,7 +226,7 @@ class KMeansBoAW(BagEncoder):
         )
 
     def _learn_more(self, segments: Segments) -> None:
-        rng = np.random.default_rng([self._rng().integers(2**31), self.n_frames_seen_])
+        rng = np.random.default_rng([int(self._rng().integers(2**31)), self.n_frames_seen_])
         moments, sample = self._survey(segments, rng)
         old_offset, old_divisor = self._scaling
         self._set_scaling(Moments(self.n_frames_seen_, self.mean_, self.var_) + moments)

@@ -97,7 +97,7 @@ class StatisticsEncoder(FrameEncoder):
         rows = super()._rows(segments, finished=finished)
         table = rows.reshape(len(rows), len(self._names), self.n_features_in_)
 
-        def fill(sample: int) -> None:
+        def fill(sample: np.integer) -> None:
             frames = self._scale(segments[sample])
             for name, values in zip(self._names, table[sample], strict=True):
                 if (unknown := np.isnan(values)).any():

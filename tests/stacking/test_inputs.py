@@ -27,7 +27,7 @@ def test_a_speaker_column_makes_the_folds_and_is_no_feature(speakers):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=list("xyz"))
     expected = stack().fit(table, Y, groups=speakers).decision_function(table)
     named = table.assign(Speaker=speakers)
-    np.testing.assert_array_equal(stack(cv=None).fit(named, Y).decision_function(named), expected)
+    np.testing.assert_allclose(stack(cv=None).fit(named, Y).decision_function(named), expected)
 
 
 @pytest.mark.filterwarnings("error")

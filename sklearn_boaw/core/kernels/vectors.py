@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-_NATIVE = numba.config.CPU_NAME is None  # type: ignore[attr-defined]
+_NATIVE = numba.config.CPU_NAME is None
 _FEATURES = binding.get_host_cpu_features()
 WIDTH = 64 if _NATIVE and _FEATURES.get("avx512f") else 16
 FAST_PAIRS = bool(_FEATURES.get("avx2"))  # whether `pair_fma` beats `fma`

@@ -22,6 +22,7 @@ CORPORA = {
 METHODS = [
     "--encoder statistics sampled kmeans vlad",
     "--encoder fisher --speaker-norm",
+    "--encoder autoencoder",
     "--encoder subdictionary",
     "--encoder fisher --model svm stack",
     "--encoder --model dense ladder",

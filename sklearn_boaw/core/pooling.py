@@ -18,7 +18,7 @@ Summarize = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Emit = Callable[[np.ndarray, np.ndarray], None]
 
 _FRAME_VALUES = 1 << 19  # in a batch's frames, so that they stay in cache
-_SUM_VALUES = 1 << 19  # in a batch's sums
+_SUM_VALUES = 1 << 18  # in a batch's sums
 _LONGEST_PIECE = 2048
 
 

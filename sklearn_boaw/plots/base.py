@@ -17,7 +17,7 @@ class Display:
             try:
                 from matplotlib import pyplot
             except ImportError as error:
-                message = "Plots need the plot extra: pip install matplotlib."
+                message = 'Plots need matplotlib: pip install ".[plot]" in a clone.'
                 raise ImportError(message) from error
             _, ax = pyplot.subplots(figsize=size, layout="constrained", **grid)
             for panel in np.ravel(ax):

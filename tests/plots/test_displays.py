@@ -126,5 +126,5 @@ def test_comparison_keeps_each_model_on_one_row_in_every_panel(tmp_path):
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match="plot extra"):
+    with pytest.raises(ImportError, match=r"\[plot\]"):
         WordUsageDisplay([1, 2]).plot()

@@ -4,7 +4,8 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -154,3 +155,11 @@ def test_ctrl_c_stops_long_recordings_midway(n_jobs, voice, monkeypatch):
         if not isinstance(thread, TMonitor):
             thread.join(timeout=30)
     assert len(read) < 100  # of 240 blocks
+
+
+def test_two_processes_can_fill_one_folder(speech, tmp_path):
+    extractor = OpenSmileExtractor("IS09", cache=tmp_path, n_jobs=1)
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for segments in pool.map(extractor.transform, [speech.data] * 2):
+            assert_array_equal(segments.frames, uncached(speech.data))
+    assert len(list(tmp_path.rglob("*.npy"))) == len(speech.data)

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 
 # torch's idle threads would spin, which slows parallel test workers many times over.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A background job starts with Ctrl-C ignored, and would pass that on to its subprocesses.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -156,8 +156,7 @@ def test_a_full_disk_is_reported(command):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_ends_a_long_run_quietly(command):
-    handler = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    process = start(f"{handler}; sys.exit(main())", "-c", "pdf", "-size", "1000000", "-o", "o.csv")
+    process = start("sys.exit(main())", "-c", "pdf", "-size", "1000000", "-o", "o.csv")
     process.stdout.readline()
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1] == "openxbow: interrupted\n"

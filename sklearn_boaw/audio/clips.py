@@ -107,7 +107,8 @@ class Clip:
 
     def _open(self) -> soundfile.SoundFile:
         try:
-            return _Sound(self.name)
+            # As text, which Windows needs, soundfile refuses a name that is not in the locale.
+            return _Sound(self.name if os.name == "nt" else os.fsencode(self.name))
         except soundfile.LibsndfileError as error:
             if not Path(self.name).is_file():
                 raise FileNotFoundError(not_a_file(self.name)) from None

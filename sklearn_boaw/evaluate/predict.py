@@ -54,7 +54,8 @@ def _clips(path: Path, by_speaker: bool) -> pd.DataFrame:
         )
     if by_speaker:
         raise ValueError("This model uses speaker_norm: give a CSV table with file and speaker.")
-    return pd.DataFrame({"file": map(str, _audio_in(path) if path.is_dir() else [path])})
+    files = _audio_in(path) if path.is_dir() else [path]
+    return pd.DataFrame({"file": map(str, files)}, dtype=object)  # pandas' text needs valid UTF-8
 
 
 def _audio_in(folder: Path) -> list[Path]:

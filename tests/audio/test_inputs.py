@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,7 +49,7 @@ def test_unsigned_samples_are_centred():
     assert_array_equal(read([(np.uint8([0, 128, 192]), 16000)]), [[-1, 0, 0.5]])
 
 
-@pytest.mark.parametrize("name", ["é ü.wav", "a.flac", "a.ogg", "a.mp3"])
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
 def test_files_read_in_blocks_equal_a_whole_read(name, voice, save, monkeypatch, capfd):
     monkeypatch.setattr("sklearn_boaw.audio.clips.BLOCK_SECONDS", 1)
     path = save(np.tile(np.c_[voice, voice[::-1]], (3, 1)), name, rate=22050)
@@ -54,6 +57,13 @@ def test_files_read_in_blocks_equal_a_whole_read(name, voice, save, monkeypatch,
     assert_allclose(read([path], rate=22050)[0], whole, atol=1e-6)
     assert_allclose(read([path])[0], soxr.resample(whole, 22050, 16000), atol=1e-5)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_name_in_any_encoding_opens(encoding, voice, save, tmp_path):
+    path = save(voice, subtype="FLOAT").rename(tmp_path / os.fsdecode("Ä ü.wav".encode(encoding)))
+    assert_array_equal(read([path])[0], voice)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -156,7 +157,7 @@ def test_own_configuration_follows_its_includes(voice, tmp_path):
     [
         ("own.conf", "[componentInstances:cComponentManager]", "must take its input from"),
         ("own.conf", CONFIG.replace("= frames", "= typo"), "cannot run .*own.conf"),
-        ("é.conf", CONFIG, "only ASCII paths"),
+        (os.fsdecode("é.conf".encode()), CONFIG, "only ASCII paths"),
     ],
 )
 def test_unusable_configurations_are_refused(name, text, message, tmp_path):

@@ -1,6 +1,8 @@
 import io
 import json
+import os
 import shutil
+import sys
 from functools import partial
 
 import numpy as np
@@ -283,6 +285,13 @@ def test_predict_takes_folders_tables_and_models_saved_from_python(table, tmp_pa
     printed = predict(capsys, tmp_path / "model", tmp_path / "new", tmp_path / "clips.csv")
     clips = pd.DataFrame({"file": table.file[0], "start": [0, 0.1], "end": [None, 0.4]})
     assert printed.prediction.tolist() == pytest.approx(model.predict(clips), abs=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_predict_takes_a_name_in_another_encoding(table, tmp_path, capsys):
+    boaw.save_model(statistics_then(Ridge()).fit(table.file, table.arousal), tmp_path / "model")
+    copy = shutil.copy(table.file[0], tmp_path / os.fsdecode("Ärger.wav".encode("latin-1")))
+    assert predict(capsys, tmp_path / "model", copy, table.file[0]).prediction.nunique() == 1
 
 
 def test_predict_prints_a_row_for_each_step_of_a_trace(table, tmp_path, capsys):

@@ -10,6 +10,7 @@ from sklearn_boaw.core.sums import sum_by_label
 
 _TRIAL_ITERATIONS = 4
 _LEAST_COUNT = 1e-6  # frames; keeps an abandoned component's weight above zero
+_LEAST_LIKELIHOOD = -1e30  # of a sample's logarithm; below it, squared deviations may overflow
 
 
 class Mixture:
@@ -58,7 +59,12 @@ def fisher_vectors(
     sums: np.ndarray, lengths: np.ndarray, weights: np.ndarray, *, weight_gradients: bool
 ) -> np.ndarray:
     """Turn statistics into the gradients for the means, the variances and perhaps the weights."""
-    counts, first, second, _ = unpack(sums, len(weights))
+    counts, first, second, likelihood = unpack(sums, len(weights))
+    if not (likelihood > _LEAST_LIKELIHOOD).all():
+        raise ValueError(
+            "Some frames are too far from the training frames for Fisher vectors in float32. "
+            "Are they in the same units?"
+        )
     scale = (1 / np.outer(lengths.clip(1), np.sqrt(weights)))[..., None]
     blocks = [first * scale, (second - counts) * (scale / np.sqrt(2))]
     if weight_gradients:

@@ -7,12 +7,14 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_scalar
 
 from sklearn_boaw.core.mixtures import Mixture, fisher_vectors, learn_mixture
+from sklearn_boaw.core.scaling import Moments
 from sklearn_boaw.core.segments import Segments
 from sklearn_boaw.encoders.base import Coder
 from sklearn_boaw.encoders.gradients import GradientEncoder
 from sklearn_boaw.validation import check_count, check_enough, check_flag, check_positive
 
 _PCA_FRAMES = 1 << 15  # plenty for a covariance, and small enough to copy to float64
+_PRECISION = 1e-6  # a few times that of float32
 
 
 class FisherVectorEncoder(GradientEncoder):
@@ -143,7 +145,12 @@ class FisherVectorEncoder(GradientEncoder):
             )
         some = frames[:: 1 + len(frames) // _PCA_FRAMES].astype(np.float64)
         pca = PCA(self.pca, svd_solver="covariance_eigh").fit(some)
-        self.pca_mean_, self.pca_components_ = pca.mean_.astype(np.float32), pca.components_
+        # Constant or redundant columns leave directions that hold only rounding errors, which the
+        # mixture would magnify above everything else.
+        rounding = _PRECISION * np.linalg.norm(pca.components_ * Moments.of(frames).scale, axis=1)
+        varies = pca.transform(some).std(axis=0) > rounding
+        self.pca_mean_ = pca.mean_.astype(np.float32)
+        self.pca_components_ = pca.components_ * varies[:, None]
 
     def _project(self, frames: np.ndarray) -> np.ndarray:
         if self.pca_components_ is None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from itertools import chain
 
 import joblib
@@ -12,6 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import Bunch
 
 import sklearn_boaw as boaw
 
@@ -93,6 +95,7 @@ def test_a_search_survives_a_killed_worker(client, corpus_in_memory, tmp_path):
             return frames
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
+    dask.sizeof.sizeof.register(Bunch, sys.getsizeof)
     with joblib.parallel_config(backend="dask", scatter=[X, y, *chain(*splits)]):
         scores = search(X, y, FunctionTransformer(kill_one_worker), splits=splits, n_jobs=-1)
     assert (tmp_path / "killed").exists()

@@ -59,6 +59,8 @@ def test_kernels_stay_in_bounds_with_narrow_vectors(tmp_path):
 @pytest.mark.parametrize("encoder", ENCODERS, ids=lambda encoder: type(encoder).__name__)
 def test_corrupted_state_gives_an_error_or_a_matrix(encoder, clips):
     def spoil(value, damage):
+        if isinstance(value, dict):
+            return {key: damage(part) for key, part in value.items()}
         return [spoil(part, damage) for part in value] if isinstance(value, list) else damage(value)
 
     fitted = clone(encoder).fit(clips, np.arange(12) % 2)

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_boaw import OpenSmileExtractor, StatisticsEncoder, TempoAugmented
 from sklearn_boaw.audio.inputs import as_clips
@@ -90,7 +91,7 @@ def test_routed_groups_are_repeated():
 def test_it_is_the_kind_of_estimator_that_it_wraps(voice):
     front = OpenSmileExtractor("IS09", sample_rate=16000), StatisticsEncoder()
     assert not hasattr(TempoAugmented(make_pipeline(*front, Ridge())), "predict_proba")
-    model = TempoAugmented(make_pipeline(*front, LogisticRegression(solver="liblinear")))
+    model = TempoAugmented(make_pipeline(*front, StandardScaler(), LogisticRegression()))
     X = [gain * voice[i * 900 :][:3200] for i in range(4) for gain in (1, 0.01)]
     search = GridSearchCV(model, {"tempos": [(), (0.9,)]}, cv=2).fit(X, ["loud", "soft"] * 4)
     assert is_classifier(model)

@@ -25,8 +25,8 @@ def bag_row(clips, n_words, n_assignments, target):
     frames, lengths = np.concatenate(clips), [len(clip) for clip in clips]
     encoder = KMeansBoAW(n_words, n_assignments=n_assignments, max_iter=2, **RAW).fit(clips)
     words = encoder.codebooks_[0]
-    ours, bags = best_time(lambda: encoder.transform(clips), 9)
-    peer, expected = best_time(lambda: faiss_bags(frames, lengths, words, n_assignments))
+    ours, bags = best_time(lambda: encoder.transform(clips), 15)
+    peer, expected = best_time(lambda: faiss_bags(frames, lengths, words, n_assignments), 15)
     assert abs(bags - expected).sum() < 1e-3 * expected.sum()  # faiss misjudges a few near-ties
     work = f"Bags, {len(frames):,} x {frames.shape[1]}, {n_words:,} words, {n_assignments} assigned"
     return Row(work, "faiss", peer, ours, target, 2 * frames.size * n_words)

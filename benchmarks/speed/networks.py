@@ -180,7 +180,7 @@ def our_epoch(model, X, y, **settings):
 
 def rows():
     rng = np.random.default_rng(0)
-    for n_features, n_rows, max_epochs in ((88, 2560, 5), (6373, 1024, 3)):
+    for n_features, n_rows, max_epochs in ((88, 2560, 20), (6373, 1024, 8)):
         X = rng.standard_normal((n_rows, n_features), dtype=np.float32).clip(-3, 3)
         y = X[:, :N_TARGETS] + rng.standard_normal((n_rows, N_TARGETS), dtype=np.float32)
         check_same_networks(torch.from_numpy(X[:64]), torch.from_numpy(y[:64]))

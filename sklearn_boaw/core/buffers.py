@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -95,6 +95,10 @@ def _stack(parts: list[np.ndarray]) -> np.ndarray:
     with np.errstate(over="ignore"):  # Segments.read reports the infinity, naming its sample
         if len(parts) == 1:
             return np.ascontiguousarray(parts[0], dtype=np.float32)
+        if all(part.dtype == np.float32 and part.flags.c_contiguous for part in parts):
+            # np.concatenate hands the GIL to other threads at each part, which outlasts the copy.
+            values = np.frombuffer(bytearray().join(cast(Any, parts)), np.float32)
+            return values.reshape(sum(map(len, parts)), parts[0].shape[1])
         return np.ascontiguousarray(np.concatenate(parts, dtype=np.float32))
 
 

@@ -17,7 +17,7 @@ from benchmarks.timing import Row, best_time
 from sklearn_boaw import KMeansBoAW, OpenSmileExtractor
 from sklearn_boaw.audio.cache import MEMORY
 
-GRID = {"bag__n_words": [250, 500, 1000], "head__alpha": [0.03, 0.1, 0.3, 1]}
+GRID = {"features__bag__n_words": [250, 500, 1000], "head__alpha": [0.03, 0.1, 0.3, 1]}
 ASSIGNMENTS, FRAMES = 5, 100_000
 
 
@@ -44,9 +44,8 @@ class FaissBag(TransformerMixin, BaseEstimator):
 def search(steps, X, table):
     """Both sides use the Pipeline's memory, so that neither learns a codebook for each penalty."""
     with tempfile.TemporaryDirectory() as memory:
-        model = Pipeline(
-            [*steps, ("head", RidgeClassifier(class_weight="balanced"))], memory=memory
-        )
+        head = RidgeClassifier(class_weight="balanced")
+        model = Pipeline([("features", Pipeline(steps)), ("head", head)], memory=memory)
         found = GridSearchCV(model, GRID, scoring="balanced_accuracy", cv=corpora.folds(table))
         return found.fit(X, table.emotion).best_score_
 

@@ -148,7 +148,7 @@ class FisherVectorEncoder(GradientEncoder):
         # Constant or redundant columns leave directions that hold only rounding errors, which the
         # mixture would magnify above everything else.
         rounding = _PRECISION * np.linalg.norm(pca.components_ * Moments.of(frames).scale, axis=1)
-        varies = pca.transform(some).std(axis=0) > rounding
+        varies = (some @ pca.components_.T).std(axis=0) > rounding
         self.pca_mean_ = pca.mean_.astype(np.float32)
         self.pca_components_ = pca.components_ * varies[:, None]
 

@@ -32,6 +32,8 @@ def read_labels(path: str, names: list[str], bags: Bags, hop: float | None) -> L
             continue
         if problem := table.misfit(cells):
             raise Refusal(f"{place}: {problem}.")
+        if cells[-1].lstrip().startswith('"') and cells[-1].count('"') % 2:
+            raise Refusal(f"{place}: {shown(cells[-1])} is not closed. A label cannot span lines.")
         times.append(to_seconds(cells[name_column + 1], table.decimal_mark) if hop else 0.0)
         bad = [name_column + 1] if math.isnan(times[-1]) else []
         bad += [column for column in range(first_label, table.width) if not cells[column].strip()]

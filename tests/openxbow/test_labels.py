@@ -70,6 +70,7 @@ def test_a_label_file_may_have_one_line_and_an_apostrophe(command):
         ),
         ("a;u / b; / c;w", "line 2, column 2"),
         ("a;u / b;v;w / c;w", "line 2: expected 2 fields, not 3"),
+        ('a;u / b;"v / more" / c;w', "A label cannot span lines"),
     ],
 )
 def test_bad_label_files(command, labels, cause):
